@@ -39,7 +39,7 @@ def many_rows(rows=1_000_000, predictors=10):
     """With so many rows the posterior is normal, which gives both the draws and the truth."""
     import pymc as pm
 
-    from bfmodels.backend.traces import as_trace
+    from bfmodels.backend.draws.traces import as_trace
 
     rng = np.random.default_rng(0)
     x = rng.normal(size=(rows, predictors))

@@ -44,8 +44,8 @@ def unconstrained_draws(name: str, runs: int) -> list[np.ndarray]:
 
 def as_stored(model, path: Path) -> xr.DataTree:
     """The trace as a user has it: constrained values, and which draws diverged."""
-    from bfmodels.backend.space import Space
-    from bfmodels.backend.traces import as_trace
+    from bfmodels.backend.density.space import Space
+    from bfmodels.backend.draws.traces import as_trace
 
     saved = np.load(path)
     trace = as_trace(model, Space(model).constrain(saved["draws"]))

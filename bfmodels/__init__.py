@@ -13,11 +13,11 @@ from bfmodels.default_tests.correlation import correlation_from_stats, correlati
 from bfmodels.default_tests.regression import regression
 from bfmodels.default_tests.ttests import meta_ttest, ttest, ttest_from_stats
 from bfmodels.hypotheses.declare import declare
-from bfmodels.hypotheses.glm import glm
+from bfmodels.hypotheses.glm.regression_model import glm
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.compare import compare, evidence, product_space
+from bfmodels.inference.compare_terms import compare_terms
 from bfmodels.inference.plain_draws import evidence_from_draws
-from bfmodels.inference.terms import compare_terms
 from bfmodels.results.comparison import Comparison, load
 from bfmodels.results.evidence import Evidence
 from bfmodels.workflow.calibration import Calibration, calibrate

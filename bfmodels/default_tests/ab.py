@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.prior import Prior
+from bfmodels.data.statistics import broadcast, require_counts
 from bfmodels.default_tests.effects import (
     BellPrior,
     Drawing,
@@ -17,8 +18,7 @@ from bfmodels.default_tests.effects import (
     combined,
     effect_comparison,
 )
-from bfmodels.default_tests.inputs import broadcast, require_counts
-from bfmodels.estimators.line import log_integrals
+from bfmodels.estimators.special.quadrature_1d import log_integrals
 from bfmodels.results.comparison import Comparison
 
 _STANDARD = Prior("Normal", mu=0, sigma=1)

@@ -8,15 +8,15 @@ from scipy import linalg
 
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.core.formula import Term, crossed
-from bfmodels.core.model_sets import hierarchical_masks
+from bfmodels.core.model_names import hierarchical_masks
+from bfmodels.data.formulas import Term, crossed
 from bfmodels.default_tests.effects import QUADRATURE_ERROR
 from bfmodels.default_tests.linear_design import LinearDesign, read_design
 from bfmodels.default_tests.regression import COVARIATE_SCALE
-from bfmodels.default_tests.variance_components import CrossProducts, Marginal, Nested
-from bfmodels.estimators.line import log_integrals
-from bfmodels.estimators.separable import REPLICATES, separable_integral
-from bfmodels.estimators.sobol import UniformPoints
+from bfmodels.default_tests.variance_components import CrossProducts, Marginal, UnitTerms
+from bfmodels.estimators.special.copula import REPLICATES, copula_integral
+from bfmodels.estimators.special.quadrature_1d import log_integrals
+from bfmodels.estimators.special.sobol import UniformPoints
 from bfmodels.estimators.target import Budget, Target
 from bfmodels.results.comparison import Comparison
 
@@ -131,7 +131,7 @@ class _Models:
             + [random**2] * len(design.random)
             + [len(design.y) * covariates**2]
         )
-        nested, others = _random_columns(design)
+        unit_terms, others = _random_columns(design)
         matrices = {**dict(enumerate(design.matrices)), **others}
         ends = np.cumsum([1, *(each.shape[1] for each in matrices.values())])
         self._blocks = {
@@ -143,7 +143,7 @@ class _Models:
         )
         dense -= dense.mean(axis=0)
         dense[:, 0] = 1
-        self._products = CrossProducts(dense, nested)
+        self._products = CrossProducts(dense, unit_terms)
         self._points = UniformPoints(len(self._widths), REPLICATES, rng)
         self._centre, self._width = np.log(self._widths), np.ones(len(self._widths))
 
@@ -196,12 +196,12 @@ class _Models:
                 lambda x, _: log_density(x.reshape(-1, 1)).reshape(x.shape), edges
             )[0]
             return float(value), 10 * QUADRATURE_ERROR, unshared
-        value, errors, self._centre[used], self._width[used] = separable_integral(
+        value, errors, self._centre[used], self._width[used] = copula_integral(
             log_density, self._centre[used], self._width[used], _TARGET_MCSE, self._points
         )
         if np.linalg.norm(errors) <= 2 * _TARGET_MCSE:
             return value, 0.0, errors
-        from bfmodels.estimators.integrate import from_rough_points
+        from bfmodels.estimators.routes.integrate import from_rough_points
 
         rough = self._centre[used] + self._width[used] * self._rng.standard_normal((256, len(used)))
         estimate = from_rough_points(
@@ -230,7 +230,7 @@ def _require_width(design: LinearDesign) -> None:
         )
 
 
-def _random_columns(design: LinearDesign) -> tuple[Nested | None, dict[int, Array]]:
+def _random_columns(design: LinearDesign) -> tuple[UnitTerms | None, dict[int, Array]]:
     """The terms within the grouping factor with most levels, and plain columns for the others."""
     if not design.random:
         return None, {}
@@ -257,6 +257,6 @@ def _random_columns(design: LinearDesign) -> tuple[Nested | None, dict[int, Arra
         )
         (within if largest in groups else others)[owner] = spread
     owners = np.concatenate([np.full(each.shape[1], owner) for owner, each in within.items()])
-    return Nested(
+    return UnitTerms(
         design.columns[largest].codes, np.column_stack(list(within.values())), owners
     ), others

@@ -8,10 +8,11 @@ import numpy as np
 from scipy.special import betainc, betaincc, expit, logit
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.columns import as_factor, dropped_rows_note
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.core.formula import level_position
 from bfmodels.core.prior import Prior, as_prior, in_pymc_terms
+from bfmodels.data.columns import as_factor, dropped_rows_note
+from bfmodels.data.formulas import level_position
+from bfmodels.data.statistics import Layout, broadcast, require_counts
 from bfmodels.default_tests.effects import (
     Drawing,
     Effect,
@@ -20,9 +21,8 @@ from bfmodels.default_tests.effects import (
     combined,
     effect_comparison,
 )
-from bfmodels.default_tests.inputs import Layout, broadcast, require_counts
-from bfmodels.default_tests.special import log_gamma_ratio
-from bfmodels.estimators.line import edges_around, log_integrals
+from bfmodels.estimators.special.functions import log_gamma_ratio
+from bfmodels.estimators.special.quadrature_1d import edges_around, log_integrals
 from bfmodels.results.comparison import Comparison
 
 _UNIFORM = Prior("Beta", alpha=1, beta=1)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import gammaln
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.columns import as_numbers
 from bfmodels.core.errors import InputError, require_choice, require_positive
-from bfmodels.default_tests.inputs import require_counts
+from bfmodels.data.columns import as_numbers
+from bfmodels.data.statistics import require_counts
 from bfmodels.default_tests.results import DRAWS, DefaultSource
-from bfmodels.default_tests.special import log_gamma_ratio
+from bfmodels.estimators.special.functions import log_gamma_ratio
 from bfmodels.results.comparison import Comparison
 from bfmodels.results.scores import Scores
 from bfmodels.results.source import Entry

@@ -7,11 +7,10 @@ import numpy as np
 from scipy.special import betaln, hyp2f1
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.columns import dropped_rows_note
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.core.formula import require_variation
-from bfmodels.default_tests.effects import Drawing, Effect, EffectModel, combined, effect_comparison
-from bfmodels.default_tests.inputs import (
+from bfmodels.data.columns import dropped_rows_note
+from bfmodels.data.formulas import require_variation
+from bfmodels.data.statistics import (
     Layout,
     broadcast,
     label_of,
@@ -19,8 +18,9 @@ from bfmodels.default_tests.inputs import (
     require_same_rows,
     sample_of,
 )
-from bfmodels.default_tests.special import log_cosh
-from bfmodels.estimators.line import interpolated, log_integrals
+from bfmodels.default_tests.effects import Drawing, Effect, EffectModel, combined, effect_comparison
+from bfmodels.estimators.special.functions import log_cosh
+from bfmodels.estimators.special.quadrature_1d import interpolated, log_integrals
 from bfmodels.results.comparison import Comparison
 
 _SERIES_FROM = 25

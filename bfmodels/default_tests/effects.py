@@ -10,12 +10,16 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.columns import as_numbers
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.prior import Prior, as_prior
+from bfmodels.data.columns import as_numbers
 from bfmodels.default_tests.results import DRAWS, DefaultSource, only_one
-from bfmodels.default_tests.special import log_difference, log_student_cdf, log_student_density
-from bfmodels.estimators.line import draw_from, edges_around, log_integrals
+from bfmodels.estimators.special.functions import (
+    log_difference,
+    log_student_cdf,
+    log_student_density,
+)
+from bfmodels.estimators.special.quadrature_1d import draw_from, edges_around, log_integrals
 from bfmodels.results.comparison import Comparison
 from bfmodels.results.scores import Scores
 from bfmodels.results.source import Entry

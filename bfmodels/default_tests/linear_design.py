@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.columns import Factor, as_factor, dropped_rows_note
 from bfmodels.core.errors import InputError
-from bfmodels.core.formula import (
+from bfmodels.core.model_names import ModelNames
+from bfmodels.data.columns import Factor, as_factor, dropped_rows_note
+from bfmodels.data.formulas import (
     Table,
     Term,
     bare,
@@ -21,7 +22,6 @@ from bfmodels.core.formula import (
     term_matrix,
     term_name,
 )
-from bfmodels.core.model_sets import ModelNames
 from bfmodels.default_tests.results import DefaultSource
 from bfmodels.results.comparison import Comparison
 from bfmodels.results.scores import Scores

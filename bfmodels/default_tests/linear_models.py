@@ -8,8 +8,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bfmodels.backend.labels import attach_lineage
-from bfmodels.backend.terms import TermBuilder, random_name, variable_name
+from bfmodels.backend.audit.labels import attach_lineage
+from bfmodels.backend.build.terms import TermBuilder, random_name, variable_name
 from bfmodels.default_tests.linear_design import LinearDesign
 from bfmodels.default_tests.models import scale_parameter
 from bfmodels.hypotheses.hypothesis import Hypothesis

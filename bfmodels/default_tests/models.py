@@ -4,8 +4,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bfmodels.backend.building import build_prior
-from bfmodels.backend.labels import attach_lineage
+from bfmodels.backend.audit.labels import attach_lineage
+from bfmodels.backend.build.priors import build_prior
 from bfmodels.core.arrays import Array
 from bfmodels.core.prior import Prior
 from bfmodels.default_tests.contingency import table_weights

@@ -8,13 +8,13 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.core.formula import term_name
-from bfmodels.core.model_sets import ModelNames, hierarchical_masks
+from bfmodels.core.model_names import ModelNames, hierarchical_masks
+from bfmodels.data.formulas import term_name
 from bfmodels.default_tests.effects import QUADRATURE_ERROR
 from bfmodels.default_tests.linear_design import LinearDesign, read_design
 from bfmodels.default_tests.results import DRAWS
 from bfmodels.default_tests.zellner import draw_g, log_factor
-from bfmodels.estimators.line import interpolated
+from bfmodels.estimators.special.quadrature_1d import interpolated
 from bfmodels.results.comparison import Comparison
 
 COVARIATE_SCALE = math.sqrt(2) / 4

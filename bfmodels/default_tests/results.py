@@ -11,9 +11,9 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
-from bfmodels.core.model_sets import OnDemand
+from bfmodels.core.model_names import OnDemand
+from bfmodels.results.analysis.curves import at_sizes, over_prefixes, stacked
 from bfmodels.results.comparison import Comparison
-from bfmodels.results.curves import at_sizes, over_prefixes, stacked
 from bfmodels.results.scores import Scores
 from bfmodels.results.source import Entry, Source
 

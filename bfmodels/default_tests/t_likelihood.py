@@ -7,9 +7,9 @@ from scipy.special import logsumexp
 
 from bfmodels.core.arrays import Array
 from bfmodels.default_tests.effects import BellPrior, EffectModel, combined
-from bfmodels.default_tests.special import log_difference
 from bfmodels.default_tests.zellner import log_factor
-from bfmodels.estimators.line import interpolated, log_integrals
+from bfmodels.estimators.special.functions import log_difference
+from bfmodels.estimators.special.quadrature_1d import interpolated, log_integrals
 
 _STANDARD_EDGES = np.array([-10.0, -4, 0, 4, 9])
 _WORTH_INTERPOLATING = 100

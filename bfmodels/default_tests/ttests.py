@@ -10,7 +10,8 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.prior import Prior
-from bfmodels.default_tests import samples as reading
+from bfmodels.data import samples as reading
+from bfmodels.data.statistics import Layout, broadcast, require_counts
 from bfmodels.default_tests.effects import (
     BellPrior,
     Drawing,
@@ -18,7 +19,6 @@ from bfmodels.default_tests.effects import (
     checked_interval,
     effect_comparison,
 )
-from bfmodels.default_tests.inputs import Layout, broadcast, require_counts
 from bfmodels.default_tests.t_likelihood import (
     TStatistics,
     cauchy_factors,
@@ -26,7 +26,7 @@ from bfmodels.default_tests.t_likelihood import (
     is_default,
     unequal_variances,
 )
-from bfmodels.estimators.line import interpolated
+from bfmodels.estimators.special.quadrature_1d import interpolated
 from bfmodels.results.comparison import Comparison
 
 DEFAULT_SCALE = math.sqrt(2) / 2

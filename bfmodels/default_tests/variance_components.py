@@ -16,7 +16,7 @@ _BATCH_VALUES = 2**21
 
 
 @dataclass(frozen=True)
-class Nested:
+class UnitTerms:
     """Each row's unit, its columns within that unit, and the number of each column's ``g``."""
 
     units: Array
@@ -27,14 +27,14 @@ class Nested:
 class CrossProducts:
     """``dense`` holds an intercept, then the columns of all other terms, then the outcome."""
 
-    def __init__(self, dense: Array, nested: Nested | None) -> None:
-        self.rows, self.gram, self._nested = len(dense), dense.T @ dense, nested
-        if nested is None:
+    def __init__(self, dense: Array, unit_terms: UnitTerms | None) -> None:
+        self.rows, self.gram, self._unit_terms = len(dense), dense.T @ dense, unit_terms
+        if unit_terms is None:
             return
-        member = sparse.csr_array((np.ones(self.rows), (nested.units, np.arange(self.rows))))
+        member = sparse.csr_array((np.ones(self.rows), (unit_terms.units, np.arange(self.rows))))
         own, mixed = (
-            np.stack([member @ (column[:, None] * x) for column in nested.design.T], axis=1)
-            for x in (nested.design, dense)
+            np.stack([member @ (column[:, None] * x) for column in unit_terms.design.T], axis=1)
+            for x in (unit_terms.design, dense)
         )
         _, first, pattern, self._counts = np.unique(
             np.round(own, 9).reshape(len(own), -1) + 0.0,
@@ -56,10 +56,10 @@ class CrossProducts:
 
     def model(self, basis: Array, owners: Array) -> "Marginal":
         """For the columns ``dense @ basis``; ``owners`` numbers the ``g`` of all but the first and last."""
-        if self._nested is None:
+        if self._unit_terms is None:
             return Marginal(self.rows, basis.T @ self.gram @ basis, owners, None)
         units = _Units(
-            self._own, self._counts, self._mixed @ basis, self._pattern, self._nested.owners
+            self._own, self._counts, self._mixed @ basis, self._pattern, self._unit_terms.owners
         )
         return Marginal(self.rows, basis.T @ self.gram @ basis, owners, units)
 

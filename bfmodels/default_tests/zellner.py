@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array
-from bfmodels.default_tests.special import log_student_cdf
-from bfmodels.estimators.line import draw_from, log_integrals
+from bfmodels.estimators.special.functions import log_student_cdf
+from bfmodels.estimators.special.quadrature_1d import draw_from, log_integrals
 
 _BELOW = np.array([-4.2, -1.0])
 _BETWEEN = np.array([0.5, 1.0])

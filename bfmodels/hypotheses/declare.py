@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.columns import (
+from bfmodels.core.errors import InputError, require_choice
+from bfmodels.core.prior import Prior, as_prior, format_call, format_value
+from bfmodels.data.columns import (
     Factor,
     as_factor,
     as_numbers,
@@ -15,8 +17,6 @@ from bfmodels.core.columns import (
     label_key,
     require_finite,
 )
-from bfmodels.core.errors import InputError, require_choice
-from bfmodels.core.prior import Prior, as_prior, format_call, format_value
 from bfmodels.hypotheses.hypothesis import Hypothesis
 
 MOST_OBSERVATIONS = 50_000_000
@@ -150,7 +150,7 @@ class Declared(Hypothesis):
     def _build(self) -> Any:
         import pymc as pm
 
-        from bfmodels.backend.building import create, require_matching_shape
+        from bfmodels.backend.build.priors import create, require_matching_shape
 
         with pm.Model(model=None) as model:
             values = {name: self._parameter(model, name) for name in self.parameters}
@@ -168,7 +168,7 @@ class Declared(Hypothesis):
         return model
 
     def _parameter(self, model: Any, name: str) -> Any:
-        from bfmodels.backend.building import build_by_group, build_parameter
+        from bfmodels.backend.build.priors import build_by_group, build_parameter
 
         value, factor = self.parameters[name], self.groups.get(name)
         if isinstance(value, np.ndarray):

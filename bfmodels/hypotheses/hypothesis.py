@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bfmodels.core.columns import as_numbers
 from bfmodels.core.errors import InputError
 from bfmodels.core.markup import preformatted
+from bfmodels.data.columns import as_numbers
 
 if TYPE_CHECKING:
     import pymc as pm
 
-    from bfmodels.backend.examination import Examination
+    from bfmodels.backend.snapshot import Snapshot
 
 
 class Hypothesis:
@@ -48,9 +48,9 @@ class Hypothesis:
         observed: Any = None,
         log_jacobian: Any = 0,
     ) -> None:
-        from bfmodels.backend.bambi_models import automatic_priors, built, is_bambi
-        from bfmodels.backend.labels import potential_roles
-        from bfmodels.backend.traces import posterior_of
+        from bfmodels.backend.audit.labels import potential_roles
+        from bfmodels.backend.build.bambi_models import automatic_priors, built, is_bambi
+        from bfmodels.backend.draws.traces import posterior_of
 
         self._bambi = built(model) if is_bambi(model) else None
         self._model = _require_model(model if self._bambi is None else self._bambi.backend.model)
@@ -74,7 +74,7 @@ class Hypothesis:
     @property
     def description(self) -> str:
         """The likelihood and the priors, one on each line."""
-        from bfmodels.backend.describing import described
+        from bfmodels.backend.build.describing import described
 
         return self._description or described(self.model)
 
@@ -85,7 +85,7 @@ class Hypothesis:
 
     @property
     def lineage(self) -> str:
-        from bfmodels.backend.labels import lineage_of
+        from bfmodels.backend.audit.labels import lineage_of
 
         return lineage_of(self.root.model)
 
@@ -107,15 +107,15 @@ class Hypothesis:
         >>> round(bf.compare({"H0": exam.where("p = 0.5"), "H+": exam.where("p > 0.5")}).bf("H+", "H0"), 2)
         18.51
         """
-        from bfmodels.hypotheses.nested import Nested
+        from bfmodels.hypotheses.where import Nested
 
         return Nested(self, (text,))
 
-    def examine(self, rng: np.random.Generator) -> Examination:
+    def examine(self, rng: np.random.Generator) -> Snapshot:
         """The model's audit and density as they stand now; its data may be set anew later."""
-        from bfmodels.backend.examination import Examination
+        from bfmodels.backend.snapshot import Snapshot
 
-        return Examination(self.model, self.potentials, rng)
+        return Snapshot(self.model, self.potentials, rng)
 
     def check(self) -> list[str]:
         """Audit the model and its trace, without sampling.
@@ -123,11 +123,11 @@ class Hypothesis:
         Returns the corrections that the evidence will include and the assertions that it will
         rest on. Raises a `ModelError` that lists every problem, if there is any.
         """
-        examination = self.examine(np.random.default_rng(0))
-        examination.require_sound(allow_improper=False)
+        snapshot = self.examine(np.random.default_rng(0))
+        snapshot.require_sound(allow_improper=False)
         if self.idata is not None:
-            examination.points(self.as_sampled(self.idata))
-        return [*self.notes, *examination.notes]
+            snapshot.points(self.as_sampled(self.idata))
+        return [*self.notes, *snapshot.notes]
 
     def on(self, root: Hypothesis) -> Hypothesis:
         """The same cut of another root."""
@@ -137,7 +137,7 @@ class Hypothesis:
         self, settings: Mapping[str, float] | None = None, observed: Sequence[Any] = ()
     ) -> Hypothesis:
         """A copy without the trace, with other prior settings or other values of the observed variables."""
-        from bfmodels.backend.settings import varied
+        from bfmodels.backend.build.settings import varied
 
         root = self.root
         data = {
@@ -154,13 +154,13 @@ class Hypothesis:
 
     def as_sampled(self, idata: Any) -> Any:
         """A trace of this hypothesis, in the variables of `model`."""
-        from bfmodels.backend.bambi_models import as_sampled
+        from bfmodels.backend.build.bambi_models import as_sampled
 
         return idata if self._bambi is None else as_sampled(self._bambi, idata)
 
     def with_trace(self, idata: Any) -> Hypothesis:
         """The same hypothesis, carrying this trace."""
-        from bfmodels.backend.traces import posterior_of
+        from bfmodels.backend.draws.traces import posterior_of
 
         posterior_of(idata)
         other = copy.copy(self)

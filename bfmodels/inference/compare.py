@@ -20,7 +20,7 @@ from bfmodels.results.evidence import Evidence
 from bfmodels.results.scores import Scores, log_prior_probabilities
 
 if TYPE_CHECKING:
-    from bfmodels.inference.product_space import ProductSpace
+    from bfmodels.inference.product_space.index_sampler import ProductSpace
 
 
 def evidence(
@@ -118,7 +118,7 @@ def compare(
     require_choice("method", method, (*METHODS, "savage_dickey", "product_space"))
     options = Options(method, target_mcse, max_time, progressbar, sample_kwargs)
     if method == "product_space":
-        from bfmodels.inference.product_space import ProductSpace
+        from bfmodels.inference.product_space.index_sampler import ProductSpace
 
         space = ProductSpace(
             hypotheses, prior_probabilities, "auto", shared_improper, options, random_seed
@@ -180,7 +180,7 @@ def product_space(
     ProductSpace
         With ``.model``, ``.pseudo_priors`` and ``.sample()``.
     """
-    from bfmodels.inference.product_space import ProductSpace
+    from bfmodels.inference.product_space.index_sampler import ProductSpace
 
     options = Options("product_space", progressbar=progressbar, sample_kwargs=sample_kwargs)
     return ProductSpace(

@@ -9,27 +9,27 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from bfmodels.backend.density import Density
-from bfmodels.backend.marginals import marginal_density
-from bfmodels.backend.noncentring import noncentred
-from bfmodels.backend.observations import data_signature
-from bfmodels.backend.prior_mass import PriorMass
-from bfmodels.backend.sampling import ATTEMPTS, sample_posterior
-from bfmodels.backend.traces import divergent_share
-from bfmodels.backend.views import View, easiest_view
+from bfmodels.backend.audit.observations import data_signature
+from bfmodels.backend.audit.prior_mass import PriorMass
+from bfmodels.backend.density.log_density import Density
+from bfmodels.backend.draws.marginals import marginal_density
+from bfmodels.backend.draws.sampling import ATTEMPTS, sample_posterior
+from bfmodels.backend.draws.traces import divergent_share
+from bfmodels.backend.reductions.noncentring import noncentred
+from bfmodels.backend.reductions.summing_out import View, easiest_view
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError, InputError
-from bfmodels.core.signature import DataSignature
+from bfmodels.data.signature import DataSignature
 from bfmodels.estimators.estimate import Estimate, WeightedSample, in_other_coordinates
-from bfmodels.estimators.integrate import (
+from bfmodels.estimators.modes.peaks import Starts
+from bfmodels.estimators.routes.integrate import (
     MOST_WITHOUT_MCMC,
     from_draws,
     from_modes,
     from_starts,
     locate_modes,
 )
-from bfmodels.estimators.modes import Starts
-from bfmodels.estimators.quadrature import MOST_QUADRATURE_DIMENSIONS, quadrature
+from bfmodels.estimators.routes.quadrature import MOST_QUADRATURE_DIMENSIONS, quadrature
 from bfmodels.estimators.target import Budget
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.drawing import Drawing
@@ -47,8 +47,8 @@ class Fit(Drawing):
         self.hypothesis, self.options, self.idata = hypothesis, options, hypothesis.idata
         examining, self._rng, self._sampling_rng = rng.spawn(3)
         self._drawing_seed = int(rng.integers(2**62))
-        self.examination = hypothesis.examine(examining)
-        self.examination.budget = Budget(options.target_mcse)
+        self.snapshot = hypothesis.examine(examining)
+        self.snapshot.budget = Budget(options.target_mcse)
         self.token = uuid.uuid4().hex
         self.is_needed = self.idata is not None  # whether its integral will be found in any case
         self._given_points: Array | None = None
@@ -57,20 +57,20 @@ class Fit(Drawing):
 
     def check(self, *, allow_improper: bool) -> None:
         if not self._checked:
-            self.examination.require_sound(allow_improper=allow_improper)
+            self.snapshot.require_sound(allow_improper=allow_improper)
             if self.idata is not None:
-                self._given_points = self.examination.points(self.hypothesis.as_sampled(self.idata))
+                self._given_points = self.snapshot.points(self.hypothesis.as_sampled(self.idata))
             self._checked = True
 
     @property
     def density(self) -> Density:
         """The density in the coordinates of the integral and of its sample."""
         _ = self.integral
-        return self._density or self.examination.density
+        return self._density or self.snapshot.density
 
     @property
     def mass(self) -> PriorMass:
-        return self.examination.mass
+        return self.snapshot.mass
 
     @cached_property
     def data(self) -> DataSignature | None:
@@ -111,10 +111,10 @@ class Fit(Drawing):
         return self._integrate()
 
     def _integrate(self) -> Estimate:
-        method, examination = self._method, self.examination
-        if method in ("auto", "exact") and examination.conjugate is not None:
-            return Estimate(examination.conjugate.log_evidence, 0.0, "exact")
-        if examination.space.dim == 0:
+        method, snapshot = self._method, self.snapshot
+        if method in ("auto", "exact") and snapshot.conjugate is not None:
+            return Estimate(snapshot.conjugate.log_evidence, 0.0, "exact")
+        if snapshot.space.dim == 0:
             return self._at_the_point()
         if method == "exact":
             raise InputError(
@@ -141,17 +141,17 @@ class Fit(Drawing):
         return self.options.method
 
     def _at_the_point(self) -> Estimate:
-        return Estimate(float(self.examination.target(np.empty((1, 0)))[0]), 0.0, "exact")
+        return Estimate(float(self.snapshot.target(np.empty((1, 0)))[0]), 0.0, "exact")
 
     def budget(self) -> Budget:
         return Budget.starting_now(self.options.target_mcse, self.options.max_time)
 
     def _starts(self, count: int) -> Array:
-        space = (self._density or self.examination.density).space
-        return space.converted(self.examination.space, self.examination.starts(count, self._rng))
+        space = (self._density or self.snapshot.density).space
+        return space.converted(self.snapshot.space, self.snapshot.starts(count, self._rng))
 
     def _view(self, points: Array | None = None) -> tuple[View, Starts]:
-        density = self._density or self.examination.density
+        density = self._density or self.snapshot.density
         view = easiest_view(
             density.space, density.target, self._starts(16) if points is None else points, self._rng
         )
@@ -172,9 +172,9 @@ class Fit(Drawing):
         return in_other_coordinates(estimate, view.leave)
 
     def _without_mcmc(self) -> Estimate | None:
-        if self.examination.space.dim > MOST_WITHOUT_MCMC:
+        if self.snapshot.space.dim > MOST_WITHOUT_MCMC:
             return None
-        self._density = noncentred(self.examination.space, None)
+        self._density = noncentred(self.snapshot.space, None)
         (view, starts), budget = self._view(), self.budget()
         if self._method == "auto":
             estimate = from_starts(view.target, starts, budget=budget, rng=self._rng)
@@ -185,9 +185,9 @@ class Fit(Drawing):
         return in_other_coordinates(estimate, view.leave)
 
     def _in_best_coordinates(self, points: Array) -> tuple[View, Starts, Array]:
-        self._density = noncentred(self.examination.space, points)
-        density = self._density or self.examination.density
-        points = density.space.converted(self.examination.space, points)
+        self._density = noncentred(self.snapshot.space, points)
+        density = self._density or self.snapshot.density
+        points = density.space.converted(self.snapshot.space, points)
         view, starts = self._view(points)
         return view, starts, view.enter(points)
 
@@ -217,7 +217,7 @@ class Fit(Drawing):
             if divergent_share(self.idata) > _HARMLESS_DIVERGENCES * 2**attempt and not last:
                 continue
             try:
-                estimate = self._from_points(self.examination.points(self.idata))
+                estimate = self._from_points(self.snapshot.points(self.idata))
             except EstimationError:
                 if last or self.options.max_time is not None:
                     raise
@@ -229,7 +229,7 @@ class Fit(Drawing):
     def _sample(self, attempt: int) -> None:
         options = self.options
         self.idata = sample_posterior(
-            self.examination.model,
+            self.snapshot.model,
             options.sample_kwargs,
             attempt,
             options.progressbar,
@@ -241,9 +241,9 @@ class Fit(Drawing):
 
     def points(self, size: int, rng: np.random.Generator) -> Array:
         """Posterior draws in the coordinates of `density`."""
-        conjugate = self.examination.conjugate
+        conjugate = self.snapshot.conjugate
         if conjugate is not None and self.integral.sample is None:
-            return self.examination.space.unconstrain(conjugate.draw(size, rng))
+            return self.snapshot.space.unconstrain(conjugate.draw(size, rng))
         return self.integral.resample(size, rng)
 
     def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
@@ -260,4 +260,4 @@ class Fit(Drawing):
 
     def marginal(self, group: str, label: str, grid: Array) -> Array | None:
         log_integral = self.integral.log_value if group == "posterior" else None
-        return marginal_density(self.examination, label, grid, log_integral)
+        return marginal_density(self.snapshot, label, grid, log_integral)

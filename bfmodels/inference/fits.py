@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bfmodels.hypotheses.hypothesis import Hypothesis
-from bfmodels.hypotheses.nested import Nested
+from bfmodels.hypotheses.where import Nested
 from bfmodels.inference.fit import Fit
 from bfmodels.inference.nested import PointFit, RegionFit
 from bfmodels.inference.options import Options

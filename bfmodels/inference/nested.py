@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from bfmodels.backend.density import Density
-from bfmodels.backend.marginals import element_line
-from bfmodels.backend.prior_mass import PriorMass
-from bfmodels.backend.regions import Inequalities, PriorRegion, box_mass
-from bfmodels.backend.slices import Slice, no_density, slice_of
+from bfmodels.backend.audit.prior_mass import PriorMass
+from bfmodels.backend.density.log_density import Density
+from bfmodels.backend.draws.marginals import element_line
+from bfmodels.backend.reductions.slicing import Slice, no_density, slice_of
+from bfmodels.backend.where.inequalities import Inequalities, PriorRegion, box_mass
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError, InputError
 from bfmodels.estimators.estimate import Estimate, WeightedSample, in_other_coordinates
-from bfmodels.estimators.integrate import from_rough_points
-from bfmodels.estimators.regions import EmptyRegionError, integrate_region
-from bfmodels.hypotheses.nested import Nested
+from bfmodels.estimators.regions.region import EmptyRegionError, integrate_region
+from bfmodels.estimators.routes.integrate import from_rough_points
+from bfmodels.hypotheses.where import Nested
 from bfmodels.inference.drawing import Drawing
 from bfmodels.inference.fit import Fit
 from bfmodels.inference.options import Options
@@ -53,7 +53,7 @@ class PointFit(Fit):
     @property
     def _no_density(self) -> str | None:
         return no_density(
-            self._parent.examination.space, self.hypothesis.assignments, self.hypothesis.restricted
+            self._parent.snapshot.space, self.hypothesis.assignments, self.hypothesis.restricted
         )
 
     @cached_property
@@ -61,28 +61,28 @@ class PointFit(Fit):
         """On the parent's own density, where that is sound and the parent is fitted anyway."""
         method, parent = self.options.method, self._parent
         wanted = method == "savage_dickey" or (
-            method == "auto" and parent.is_needed and parent.examination.conjugate is None
+            method == "auto" and parent.is_needed and parent.snapshot.conjugate is None
         )
         if not wanted or self.hypothesis.inequalities is not None:
             return None
         parent.check(allow_improper=True)
-        bent = {
-            *parent.examination.audit.cut,
+        unnormalised = {
+            *parent.snapshot.audit.cut,
             *(rv for part in parent.mass.parts for rv in part.variables),
         }
         if (
             self._no_density
-            or parent.examination.space.cells
-            or bent & set(self.hypothesis.assignments)
+            or parent.snapshot.space.discrete
+            or unnormalised & set(self.hypothesis.assignments)
         ):
             return None
         if any(rv.name in parent.improper for rv in self.hypothesis.assignments):
             return None
-        return slice_of(parent.examination.density, self.hypothesis.assignments)
+        return slice_of(parent.snapshot.density, self.hypothesis.assignments)
 
     @property
     def mass(self) -> PriorMass:
-        return self._parent.mass if self._slice else self.examination.mass
+        return self._parent.mass if self._slice else self.snapshot.mass
 
     def _integrate(self) -> Estimate:
         explicit = self.options.method == "savage_dickey"
@@ -107,7 +107,7 @@ class PointFit(Fit):
     def _from_parent(self) -> Estimate:
         parent = self._parent
         parent.check(allow_improper=True)
-        if self._slice is not None and parent.density is parent.examination.density:
+        if self._slice is not None and parent.density is parent.snapshot.density:
             if self._slice.target.dim == 0:
                 return Estimate(float(self._slice.target(np.empty((1, 0)))[0]), 0.0, "exact")
             points = self._slice.enter(parent.points(_ROUGH_POINTS, self._rng))
@@ -115,7 +115,7 @@ class PointFit(Fit):
                 self._slice.target, points, budget=self.budget(), rng=self._rng
             )
         self.__dict__["_slice"] = None
-        space = self.examination.space
+        space = self.snapshot.space
         if space.dim == 0:
             return self._at_the_point()
         values = parent.density.space.constrain(
@@ -130,7 +130,7 @@ class PointFit(Fit):
     def _in_own_space(self, points: Array) -> Array:
         assert self._slice is not None
         values = self._parent.density.space.constrain(self._slice.place(points), derived=False)
-        space = self.examination.space
+        space = self.snapshot.space
         return (
             space.unconstrain(self.hypothesis.restricted.project(values)) if space.dim else points
         )
@@ -158,7 +158,7 @@ class RegionFit(Drawing):
     def __init__(self, hypothesis: Nested, base: Fit, rng: np.random.Generator) -> None:
         assert hypothesis.inequalities is not None
         self.hypothesis, self.base, self.inequalities = hypothesis, base, hypothesis.inequalities
-        self.examination, self._drawing_seed = base.examination, int(rng.integers(2**62))
+        self.snapshot, self._drawing_seed = base.snapshot, int(rng.integers(2**62))
         self._prior_rng, self._rng = rng.spawn(2)
 
     @property
@@ -183,7 +183,7 @@ class RegionFit(Drawing):
 
     @cached_property
     def _prior_region(self) -> PriorRegion:
-        return PriorRegion.of(self.base.examination, self.inequalities)
+        return PriorRegion.of(self.base.snapshot, self.inequalities)
 
     @cached_property
     def _prior_mass(self) -> Estimate:
@@ -226,7 +226,7 @@ class RegionFit(Drawing):
         shared, small = dict(base.evidence.shared_errors), self.inequalities.space
         if not small.dim:
             return 0.0, shared, 0.0, whole.method
-        if whole.method == "exact" and (conjugate := base.examination.conjugate):
+        if whole.method == "exact" and (conjugate := base.snapshot.conjugate):
             known = {
                 name: law for name, law in conjugate.posteriors.items() if conjugate.priors[name]
             }

@@ -22,6 +22,6 @@ class Options:
         if self.max_time is not None:
             require_positive("max_time", self.max_time)
         if self.sample_kwargs:
-            from bfmodels.backend.sampling import require_sampler_options
+            from bfmodels.backend.draws.sampling import require_sampler_options
 
             require_sampler_options(self.sample_kwargs)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array, Seed, generator
-from bfmodels.core.columns import as_numbers
 from bfmodels.core.errors import InputError, require_choice
-from bfmodels.estimators.bounds import Bounds
+from bfmodels.data.columns import as_numbers
+from bfmodels.estimators.regions.bounds import Bounds
 from bfmodels.estimators.target import MOST_DIMENSIONS, Budget, Target
 from bfmodels.inference.options import Options
 from bfmodels.results.evidence import Evidence
@@ -60,7 +60,7 @@ def evidence_from_draws(
     >>> round(evidence_from_draws(draws, log_density, lower=0, upper=1).log_evidence, 2)
     -2.4
     """
-    from bfmodels.estimators.integrate import FEWEST_DRAWS, from_draws
+    from bfmodels.estimators.routes.integrate import FEWEST_DRAWS, from_draws
 
     require_choice("method", method, ("bridge", "importance", "reciprocal"))
     Options(method, target_mcse, max_time)

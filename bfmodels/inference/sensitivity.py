@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from bfmodels.backend.settings import dependence_on, find_setting, settings_of
+from bfmodels.backend.build.settings import dependence_on, find_setting, settings_of
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, unknown_name
 from bfmodels.inference.fits import AnyFit, fits_for
@@ -63,7 +63,7 @@ class _Curve:
 
     def compute(self) -> Array:
         found, curve = self._fit.evidence, np.full((2, len(self._values)), np.nan)
-        if find_setting(self._fit.examination.model, self._name) is None:
+        if find_setting(self._fit.snapshot.model, self._name) is None:
             return np.broadcast_to([[found.log_evidence], [found.mcse]], curve.shape)
         anchor = self._fit
         while (waiting := np.flatnonzero(np.isnan(curve[0]))).size:
@@ -106,8 +106,8 @@ class _Curve:
 
     def _mass_change(self, anchor: AnyFit, value: float) -> tuple[float, float]:
         """A cut prior is renormalised anew, unless its mass is exactly the same at both ends."""
-        examination = anchor.examination
-        if not (isinstance(anchor, RegionFit) or examination.mass.parts or examination.audit.cut):
+        snapshot = anchor.snapshot
+        if not (isinstance(anchor, RegionFit) or snapshot.mass.parts or snapshot.audit.cut):
             return 0.0, 0.0
         own = anchor.log_prior_mass
         ends = (

@@ -11,7 +11,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.hypotheses.declare import Declared
 from bfmodels.inference.options import Options
-from bfmodels.results.curves import over_prefixes
+from bfmodels.results.analysis.curves import over_prefixes
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.scores import Scores
 from bfmodels.results.source import EvidenceSource

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bfmodels.core.errors import InputError
-from bfmodels.results import display, tables
-from bfmodels.results.curves import CurveSource, curve_values
+from bfmodels.results.analysis import tables
+from bfmodels.results.analysis.curves import CurveSource, curve_values
 from bfmodels.results.scores import ByName, Scores
 from bfmodels.results.source import Source
+from bfmodels.results.text import display
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -108,7 +109,7 @@ class Comparison:
         With ``matched`` only pairs of models that differ in that term alone count. That is the
         default when single terms were dropped from one full model.
         """
-        from bfmodels.results.inclusion import inclusion_table
+        from bfmodels.results.analysis.inclusion import inclusion_table
 
         return inclusion_table(self.scores, matched)
 
@@ -144,7 +145,7 @@ class Comparison:
         A hypothesis that fixes the parameter adds a spike there. ``among`` picks hypotheses; the
         coordinate ``hypothesis`` says where each draw came from.
         """
-        from bfmodels.results.averaging import average
+        from bfmodels.results.analysis.averaging import average
 
         return average(self.scores, self.source, var_name, among)
 
@@ -172,13 +173,13 @@ class Comparison:
 
     def report(self, a: str | None = None, b: str | None = None) -> str:
         """A paragraph for a paper: hypotheses, priors, factor, error, method and estimates."""
-        from bfmodels.results.report import report
+        from bfmodels.results.text.report import report
 
         return report(self.scores, self.source, *tables.headline_pair(self.scores, a, b))
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a netCDF file with the numbers, descriptions, diagnostics and draws, for `load`."""
-        from bfmodels.results.storage import save_comparison
+        from bfmodels.results.io.storage import save_comparison
 
         return save_comparison(self, path)
 
@@ -209,6 +210,6 @@ class Comparison:
 
 def load(path: str | PathLike[str]) -> Any:
     """Read a saved `Comparison` or `Evidence`. It does everything that needs no new fit."""
-    from bfmodels.results.storage import load
+    from bfmodels.results.io.storage import load
 
     return load(path)

@@ -14,8 +14,8 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.markup import preformatted
-from bfmodels.core.signature import DataSignature
-from bfmodels.results.wording import format_estimate
+from bfmodels.data.signature import DataSignature
+from bfmodels.results.text.wording import format_estimate
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -92,7 +92,7 @@ class Evidence:
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a netCDF file that `load` reads back, to be compared later on the same data."""
-        from bfmodels.results.storage import save_evidence
+        from bfmodels.results.io.storage import save_evidence
 
         return save_evidence(self, path)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
-from bfmodels.core.model_sets import position_of
+from bfmodels.core.model_names import position_of
 from bfmodels.results.evidence import Evidence
 
 

@@ -92,7 +92,7 @@ def _simulate(
     models: Mapping[str, Hypothesis], truths: Array, rng: np.random.Generator
 ) -> tuple[Array, list[tuple[int, ...]]]:
     """One flat row of data for each simulation, and the shapes of the observed variables."""
-    from bfmodels.backend.observations import observed_values
+    from bfmodels.backend.audit.observations import observed_values
 
     seen = {name: list(observed_values(each.root.model).values()) for name, each in models.items()}
     first = next(iter(seen.values()))

@@ -12,9 +12,9 @@ import numpy as np
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import EstimationError, InputError, require_count, require_positive
 from bfmodels.core.markup import preformatted
-from bfmodels.default_tests.inputs import require_counts
-from bfmodels.results.curves import curve_values
-from bfmodels.results.tables import checked_probability
+from bfmodels.data.statistics import require_counts
+from bfmodels.results.analysis.curves import curve_values
+from bfmodels.results.analysis.tables import checked_probability
 from bfmodels.workflow.running import run_batches
 from bfmodels.workflow.studies import Study
 

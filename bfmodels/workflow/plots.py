@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 
-from bfmodels.core.model_sets import position_of
+from bfmodels.core.model_names import position_of
 from bfmodels.results.plots.factors import factor_axis
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
 from bfmodels.workflow.calibration import Calibration, recalibrated

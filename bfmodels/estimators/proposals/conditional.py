@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import exprel
 
 from bfmodels.core.arrays import Array
-from bfmodels.estimators.proposals.flow import Cloud, Flow, Layer
+from bfmodels.estimators.proposals.flow import Batch, Flow, Layer
 from bfmodels.estimators.proposals.shape import MarginalScores, Reshape
 
 _DRAWS_A_FEATURE = 25
@@ -30,38 +30,38 @@ class Regress:
     scale: Array
 
     @classmethod
-    def fit(cls, cloud: Cloud, rows: slice) -> "Regress":
-        parents, x = cloud.x[: rows.start], cloud.x[rows]
+    def fit(cls, batch: Batch, rows: slice) -> "Regress":
+        parents, x = batch.x[: rows.start], batch.x[rows]
         slopes = x @ parents.T @ np.linalg.pinv(parents @ parents.T, rtol=1e-13, hermitian=True)
         return cls(rows, slopes, (x - slopes @ parents).std(axis=1, keepdims=True) + 1e-12)
 
-    def forward(self, cloud: Cloud) -> None:
-        x = cloud.x[self.rows]
-        x -= self.slopes @ cloud.x[: self.rows.start]
+    def forward(self, batch: Batch) -> None:
+        x = batch.x[self.rows]
+        x -= self.slopes @ batch.x[: self.rows.start]
         x /= self.scale
-        cloud.log_det -= np.log(self.scale).sum()
-        if cloud.score is not None:
-            cloud.score[: self.rows.start] += self.slopes.T @ cloud.score[self.rows]
-            cloud.score[self.rows] *= self.scale
+        batch.log_det -= np.log(self.scale).sum()
+        if batch.score is not None:
+            batch.score[: self.rows.start] += self.slopes.T @ batch.score[self.rows]
+            batch.score[self.rows] *= self.scale
 
-    def inverse(self, cloud: Cloud) -> None:
-        x = cloud.x[self.rows]
+    def inverse(self, batch: Batch) -> None:
+        x = batch.x[self.rows]
         x *= self.scale
-        x += self.slopes @ cloud.x[: self.rows.start]
-        cloud.log_det -= np.log(self.scale).sum()
+        x += self.slopes @ batch.x[: self.rows.start]
+        batch.log_det -= np.log(self.scale).sum()
 
 
 def gaussian_copula(parents: Array) -> Flow:
     """A quick fit to a few standardised rows: each made normal, then freed of the earlier ones."""
     count, size = parents.shape
-    cloud = Cloud(parents.copy(), None, np.zeros(size))
+    batch = Batch(parents.copy(), None, np.zeros(size))
     layers: list[Layer] = []
     for row in range(count):
         layer = (
-            Regress.fit(cloud, slice(row, row + 1)) if row else Reshape.fit(cloud, slice(0, count))
+            Regress.fit(batch, slice(row, row + 1)) if row else Reshape.fit(batch, slice(0, count))
         )
         if layer is not None:
-            layer.forward(cloud)
+            layer.forward(batch)
             layers.append(layer)
     return Flow(np.arange(count), layers)
 
@@ -141,12 +141,12 @@ class Condition:
     offset: Array
 
     @classmethod
-    def fit(cls, cloud: Cloud, rows: slice) -> "Condition":
-        parents = cloud.x[: rows.start]
+    def fit(cls, batch: Batch, rows: slice) -> "Condition":
+        parents = batch.x[: rows.start]
         features = Features.fit(parents)
         raw = features(parents)
         mixing = _orthonormalising(raw)
-        x, score = cloud.rows(rows)
+        x, score = batch.rows(rows)
         location, log_scale = (
             each @ mixing for each in _fit_location_scale(x, score, mixing @ raw, rows.start + 1)
         )
@@ -157,29 +157,29 @@ class Condition:
         log_scale[:, :1] += np.log(spread)
         return cls(rows, features, location, log_scale, offset / spread)
 
-    def forward(self, cloud: Cloud) -> None:
-        parents = cloud.x[: self.rows.start]
+    def forward(self, batch: Batch) -> None:
+        parents = batch.x[: self.rows.start]
         features = self.features(parents)
-        x, score = cloud.rows(self.rows)
+        x, score = batch.rows(self.rows)
         scale = np.exp(self.log_scale @ features)
         x -= self.location @ features
-        if score is not None and cloud.score is not None:
+        if score is not None and batch.score is not None:
             by_feature = self.location.T @ score + self.log_scale.T @ (score * x + 1)
             for row, step in enumerate(1e-5 * np.eye(len(parents))):
                 change = self.features(parents + step[:, None]) - features
-                cloud.score[row] += np.einsum("ij,ij->j", by_feature, change) / 1e-5
+                batch.score[row] += np.einsum("ij,ij->j", by_feature, change) / 1e-5
             score *= scale
         x /= scale
         x -= self.offset
-        cloud.log_det -= self.log_scale.sum(axis=0) @ features
+        batch.log_det -= self.log_scale.sum(axis=0) @ features
 
-    def inverse(self, cloud: Cloud) -> None:
-        features = self.features(cloud.x[: self.rows.start])
-        x = cloud.x[self.rows]
+    def inverse(self, batch: Batch) -> None:
+        features = self.features(batch.x[: self.rows.start])
+        x = batch.x[self.rows]
         x += self.offset
         x *= np.exp(self.log_scale @ features)
         x += self.location @ features
-        cloud.log_det -= self.log_scale.sum(axis=0) @ features
+        batch.log_det -= self.log_scale.sum(axis=0) @ features
 
 
 def _moments(z: Array, score: Array | None) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ from bfmodels.core.arrays import Array
 
 
 @dataclass
-class Cloud:
+class Batch:
     """Points part of the way through a flow, one in each column. Layers change it in place.
 
     ``score`` is the gradient of the target's log density in the present coordinates, and
@@ -22,13 +22,13 @@ class Cloud:
     log_det: Array
 
     @classmethod
-    def of(cls, points: Array, gradient: Array | None, order: Array) -> "Cloud":
+    def of(cls, points: Array, gradient: Array | None, order: Array) -> "Batch":
         score = None if gradient is None else np.ascontiguousarray(gradient.T[order])
         return cls(np.ascontiguousarray(points.T[order]), score, np.zeros(len(points)))
 
-    def copy(self) -> "Cloud":
+    def copy(self) -> "Batch":
         score = None if self.score is None else self.score.copy()
-        return Cloud(self.x.copy(), score, self.log_det.copy())
+        return Batch(self.x.copy(), score, self.log_det.copy())
 
     def rows(self, rows: slice) -> tuple[Array, Array | None]:
         return self.x[rows], None if self.score is None else self.score[rows]
@@ -39,10 +39,10 @@ class Cloud:
 
 
 class Layer(Protocol):
-    def forward(self, cloud: Cloud) -> None:
+    def forward(self, batch: Batch) -> None:
         """Move towards the normal, carrying the score along."""
 
-    def inverse(self, cloud: Cloud) -> None:
+    def inverse(self, batch: Batch) -> None:
         """Move towards the target."""
 
 
@@ -52,13 +52,13 @@ class Chain:
 
     layers: Sequence[Layer]
 
-    def forward(self, cloud: Cloud) -> None:
+    def forward(self, batch: Batch) -> None:
         for layer in self.layers:
-            layer.forward(cloud)
+            layer.forward(batch)
 
-    def inverse(self, cloud: Cloud) -> None:
+    def inverse(self, batch: Batch) -> None:
         for layer in reversed(self.layers):
-            layer.inverse(cloud)
+            layer.inverse(batch)
 
 
 @dataclass(frozen=True)
@@ -68,20 +68,20 @@ class Flow:
     order: Array
     layers: Sequence[Layer]
 
-    def to_normal(self, points: Array, gradient: Array | None = None) -> Cloud:
-        cloud = Cloud.of(points, gradient, self.order)
+    def to_normal(self, points: Array, gradient: Array | None = None) -> Batch:
+        batch = Batch.of(points, gradient, self.order)
         with np.errstate(all="ignore"):
-            Chain(self.layers).forward(cloud)
-        return cloud
+            Chain(self.layers).forward(batch)
+        return batch
 
     def log_density(self, points: Array) -> Array:
-        cloud = self.to_normal(points)
-        return cloud.log_normal() + cloud.log_det
+        batch = self.to_normal(points)
+        return batch.log_normal() + batch.log_det
 
     def from_normal(self, normal: Array) -> tuple[Array, Array]:
         """The ``(n, dim)`` images of ``(dim, n)`` normal points, and their log densities."""
-        cloud = Cloud(normal.copy(), None, np.zeros(normal.shape[1]))
-        log_normal = cloud.log_normal()
+        batch = Batch(normal.copy(), None, np.zeros(normal.shape[1]))
+        log_normal = batch.log_normal()
         with np.errstate(all="ignore"):
-            Chain(self.layers).inverse(cloud)
-        return cloud.x[np.argsort(self.order)].T, log_normal + cloud.log_det
+            Chain(self.layers).inverse(batch)
+        return batch.x[np.argsort(self.order)].T, log_normal + batch.log_det

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from bfmodels.core.arrays import Array
-from bfmodels.estimators.proposals.flow import Cloud
+from bfmodels.estimators.proposals.flow import Batch
 
 MOST_DIRECTIONS = 48
 _MOST_DENSE_ROWS = 1_200
@@ -28,17 +28,17 @@ class Whiten:
     scale: Array | float = 1.0
 
     @classmethod
-    def dense(cls, cloud: Cloud, rows: slice) -> "Whiten | None":
-        x, score = cloud.rows(rows)
+    def dense(cls, batch: Batch, rows: slice) -> "Whiten | None":
+        x, score = batch.rows(rows)
         draws_a_row = 3 if score is None else 1.6
         if len(x) > min(_MOST_DENSE_ROWS, x.shape[1] / draws_a_row):
             return None
         return cls(rows, *_gaussian(x, score))
 
     @classmethod
-    def low_rank(cls, cloud: Cloud, rows: slice) -> "Whiten | None":
+    def low_rank(cls, batch: Batch, rows: slice) -> "Whiten | None":
         """A diagonal plus the directions that stand out from noise. Forms no square matrix."""
-        x, score = cloud.rows(rows)
+        x, score = batch.rows(rows)
         scale = x.std(axis=1, keepdims=True)
         if score is not None:
             scale = np.sqrt(scale / np.maximum(score.std(axis=1, keepdims=True), 1e-12))
@@ -57,22 +57,22 @@ class Whiten:
     def _log_det(self) -> float:
         return float(np.log(self.gains).sum() - np.sum(np.log(self.scale)))
 
-    def forward(self, cloud: Cloud) -> None:
-        x, score = cloud.rows(self.rows)
+    def forward(self, batch: Batch) -> None:
+        x, score = batch.rows(self.rows)
         x /= self.scale
         x -= self.mean
         self._stretch(x, self.gains)
-        cloud.log_det += self._log_det
+        batch.log_det += self._log_det
         if score is not None:
             score *= self.scale
             self._stretch(score, 1 / self.gains)
 
-    def inverse(self, cloud: Cloud) -> None:
-        x = cloud.x[self.rows]
+    def inverse(self, batch: Batch) -> None:
+        x = batch.x[self.rows]
         self._stretch(x, 1 / self.gains)
         x += self.mean
         x *= self.scale
-        cloud.log_det += self._log_det
+        batch.log_det += self._log_det
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,9 @@ class Rotate:
     log_det: float
 
     @classmethod
-    def fit(cls, cloud: Cloud, rows: slice) -> "Rotate | None":
-        x, score = cloud.rows(rows)
-        count, parents = len(x), cloud.x[: rows.start]
+    def fit(cls, batch: Batch, rows: slice) -> "Rotate | None":
+        x, score = batch.rows(rows)
+        count, parents = len(x), batch.x[: rows.start]
         if score is None or count > min(_MOST_ROTATED_ROWS, x.shape[1] / 4):
             return None
         changes = np.array([((x * parent) @ (x + score).T).ravel() for parent in parents])
@@ -102,26 +102,26 @@ class Rotate:
         inverse = linalg.eigh(change, precision)[1]
         return cls(rows, np.linalg.inv(inverse), inverse, -float(np.linalg.slogdet(inverse)[1]))
 
-    def forward(self, cloud: Cloud) -> None:
-        cloud.x[self.rows] = self.matrix @ cloud.x[self.rows]
-        cloud.log_det += self.log_det
-        if cloud.score is not None:
-            cloud.score[self.rows] = self.inverse_matrix.T @ cloud.score[self.rows]
+    def forward(self, batch: Batch) -> None:
+        batch.x[self.rows] = self.matrix @ batch.x[self.rows]
+        batch.log_det += self.log_det
+        if batch.score is not None:
+            batch.score[self.rows] = self.inverse_matrix.T @ batch.score[self.rows]
 
-    def inverse(self, cloud: Cloud) -> None:
-        cloud.x[self.rows] = self.inverse_matrix @ cloud.x[self.rows]
-        cloud.log_det += self.log_det
+    def inverse(self, batch: Batch) -> None:
+        batch.x[self.rows] = self.inverse_matrix @ batch.x[self.rows]
+        batch.log_det += self.log_det
 
 
 def normal_approximation(points: Array, gradient: Array | None) -> tuple[Array, Array]:
     """Mean and Cholesky factor of ``(n, dim)`` draws; only the scales if they are too few for more."""
     centre, scale = points.mean(axis=0), points.std(axis=0)
-    cloud = Cloud.of(
+    batch = Batch.of(
         (points - centre) / scale,
         None if gradient is None else gradient * scale,
         np.arange(len(scale)),
     )
-    whiten = Whiten.dense(cloud, slice(0, len(scale)))
+    whiten = Whiten.dense(batch, slice(0, len(scale)))
     if whiten is None:
         return centre, scale
     root = whiten.axes / whiten.gains

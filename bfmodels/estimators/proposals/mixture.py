@@ -1,4 +1,4 @@
-"""One flow for each lump of the draws."""
+"""One flow for each cluster of the draws."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bfmodels.core.arrays import Array
-from bfmodels.estimators.clusters import split_lumps
+from bfmodels.estimators.modes.clusters import split_clusters
 from bfmodels.estimators.proposals.flow import Flow
-from bfmodels.estimators.proposals.search import Draws, affine_flow, choose_flow
+from bfmodels.estimators.proposals.selection import Draws, affine_flow, choose_flow
 from bfmodels.estimators.target import Target
 
 _FEWEST_FOR_A_SEARCH = 200
@@ -28,14 +28,14 @@ class FlowMixture:
             if target.value_and_gradient
             else Draws(points, target(points))
         )
-        lumps = [draws[rows] for rows in split_lumps(target, draws)]
+        clusters = [draws[rows] for rows in split_clusters(target, draws)]
         flows = [
             choose_flow(x[len(x) // 4 :], x[: len(x) // 4], target.blocks, defensive=False)[0]
             if len(x) >= _FEWEST_FOR_A_SEARCH
             else affine_flow(x.points)
-            for x in lumps
+            for x in clusters
         ]
-        return cls(flows, np.array([len(each) for each in lumps]) / len(points))
+        return cls(flows, np.array([len(each) for each in clusters]) / len(points))
 
     def draw(self, size: int, rng: np.random.Generator) -> Array:
         owners = rng.choice(len(self.flows), size, p=self.shares)

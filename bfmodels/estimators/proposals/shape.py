@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bfmodels.core.arrays import Array
-from bfmodels.estimators.proposals.flow import Cloud
+from bfmodels.estimators.proposals.flow import Batch
 
 _DEGREE = 4
 _FARTHEST = 9.0  # a stray draw beyond this would dictate the whole polynomial
@@ -92,31 +92,31 @@ class Reshape:
     scores: MarginalScores
 
     @classmethod
-    def fit(cls, cloud: Cloud, rows: slice) -> "Reshape | None":
-        scores = MarginalScores.fit(*cloud.rows(rows))
+    def fit(cls, batch: Batch, rows: slice) -> "Reshape | None":
+        scores = MarginalScores.fit(*batch.rows(rows))
         chosen = np.flatnonzero(scores.non_normal)
         if len(chosen) == 0:
             return None
         scores = scores.select(chosen)
         return cls(chosen + rows.start, _quantiles(scores), scores)
 
-    def forward(self, cloud: Cloud) -> None:
-        x = cloud.x[self.rows]
+    def forward(self, batch: Batch) -> None:
+        x = batch.x[self.rows]
         found = [np.searchsorted(knots, row) for knots, row in zip(self.table, x, strict=True)]
         segment = np.clip(np.array(found) - 1, 0, len(_KNOTS) - 2)
         start, slope = self._segments(segment)
         normal = _KNOTS[segment] + (x - start) / slope
-        cloud.x[self.rows] = normal
-        cloud.log_det -= np.log(slope).sum(axis=0)
-        if cloud.score is not None:
-            cloud.score[self.rows] = (cloud.score[self.rows] - self.scores(x)) * slope - normal
+        batch.x[self.rows] = normal
+        batch.log_det -= np.log(slope).sum(axis=0)
+        if batch.score is not None:
+            batch.score[self.rows] = (batch.score[self.rows] - self.scores(x)) * slope - normal
 
-    def inverse(self, cloud: Cloud) -> None:
-        normal = cloud.x[self.rows]
+    def inverse(self, batch: Batch) -> None:
+        normal = batch.x[self.rows]
         segment = np.clip(((normal - _KNOTS[0]) / _KNOT_STEP).astype(np.intp), 0, len(_KNOTS) - 2)
         start, slope = self._segments(segment)
-        cloud.x[self.rows] = start + slope * (normal - _KNOTS[segment])
-        cloud.log_det -= np.log(slope).sum(axis=0)
+        batch.x[self.rows] = start + slope * (normal - _KNOTS[segment])
+        batch.log_det -= np.log(slope).sum(axis=0)
 
     def _segments(self, segment: Array) -> tuple[Array, Array]:
         flat = segment + len(_KNOTS) * np.arange(len(segment))[:, None]

@@ -9,10 +9,10 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from bfmodels.core.errors import InputError, require_choice
-from bfmodels.results.inclusion import inclusion_table
+from bfmodels.results.analysis.inclusion import inclusion_table
 from bfmodels.results.plots.request import Request
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
-from bfmodels.results.wording import format_factor, strength
+from bfmodels.results.text.wording import format_factor, strength
 
 _MOST_BARS = 15
 _BAND_ENDS = np.log([1, 3, 10, 30, 100])

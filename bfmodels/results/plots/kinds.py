@@ -3,7 +3,8 @@
 from typing import Any
 
 from bfmodels.core.errors import require_choice
-from bfmodels.core.model_sets import ModelNames
+from bfmodels.core.model_names import ModelNames
+from bfmodels.results.analysis.tables import headline_pair
 from bfmodels.results.plots.factors import (
     plot_curve,
     plot_inclusion,
@@ -15,7 +16,6 @@ from bfmodels.results.plots.prior_posterior import plot_prior_posterior
 from bfmodels.results.plots.request import Request
 from bfmodels.results.scores import Scores
 from bfmodels.results.source import Source
-from bfmodels.results.tables import headline_pair
 
 KINDS = {
     "prior_posterior": plot_prior_posterior,

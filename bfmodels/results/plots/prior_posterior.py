@@ -11,7 +11,7 @@ from bfmodels.results.elements import elements_of, without_quotes
 from bfmodels.results.plots.request import Request
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
 from bfmodels.results.source import Source
-from bfmodels.results.wording import format_factor
+from bfmodels.results.text.wording import format_factor
 
 
 def plot_prior_posterior(request: Request) -> Axes:

@@ -1,0 +1,1 @@
+"""What MCMC ignores and a marginal likelihood does not."""

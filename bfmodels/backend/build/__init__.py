@@ -1,0 +1,1 @@
+"""Make PyMC models, and describe them."""

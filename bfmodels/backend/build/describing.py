@@ -1,0 +1,60 @@
+"""A model's priors in words that a reader can repeat."""
+
+import inspect
+
+import numpy as np
+import pymc as pm
+from pytensor.graph import Variable
+from pytensor.graph.traversal import ancestors
+from pytensor.sparse import SparseTensorType
+from pytensor.tensor.elemwise import DimShuffle
+
+from bfmodels.backend.graph.queries import (
+    constant_values,
+    distribution_parameters,
+    family,
+    is_random,
+)
+
+_MOST_NUMBERS = 6
+
+
+def described(model: pm.Model) -> str:
+    """PyMC's own lines, which round to three digits and hide a rate as "<constant>", made exact."""
+    exact = {rv.name: _distribution(model, rv) for rv in model.basic_RVs}
+    lines = [line.strip() for line in model.str_repr().splitlines()]
+    return "\n".join(exact.get(line.partition(" ~ ")[0]) or line for line in lines)
+
+
+def _distribution(model: pm.Model, rv: Variable) -> str | None:
+    op = rv.owner.op
+    (title, _), has_parameters = (
+        getattr(op, "_print_name", ("", "")),
+        getattr(op, "signature", None),
+    )
+    log_density = getattr(getattr(pm, title, getattr(pm, family(rv), None)), "logp", None)
+    if log_density is None or not has_parameters:
+        return None
+    # The density's arguments name the parameters as they are held, such as a Gamma's scale.
+    names, values = list(inspect.signature(log_density).parameters)[1:], distribution_parameters(rv)
+    if len(names) != len(values):
+        return None
+    stated = (f"{name}={_value(model, x)}" for name, x in zip(names, values, strict=True))
+    return f"{rv.name} ~ {title}({', '.join(stated)})"
+
+
+def _value(model: pm.Model, value: Variable) -> str:
+    named = set(model.named_vars.values())
+    inputs = sorted(x.name for x in ancestors([value], blockers=named) if x in named)
+    if inputs or is_random([value]):
+        while value not in named and isinstance(value.owner.op, DimShuffle):
+            value = value.owner.inputs[0]
+        return value.name if value in named else f"f({', '.join(inputs)})"
+    if isinstance(value.type, SparseTensorType):
+        return "<sparse matrix>"
+    numbers = np.ravel(constant_values([value])[0])
+    if len(np.unique(numbers)) == 1:
+        return f"{numbers[0]:.6g}"
+    if len(numbers) > _MOST_NUMBERS:
+        return f"<{len(numbers):,} numbers>"
+    return f"[{', '.join(f'{x:.6g}' for x in numbers)}]"

@@ -1,0 +1,1 @@
+"""A model's log density on one unconstrained vector."""

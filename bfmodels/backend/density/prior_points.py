@@ -1,0 +1,86 @@
+"""Points from the prior, without compiling a sampler."""
+
+import numpy as np
+from pytensor.scan.op import Scan
+
+from bfmodels.backend.density.space import Block, Space, unconstrained
+from bfmodels.backend.graph.kernels import GeneratorSlot
+from bfmodels.backend.graph.program import Program
+from bfmodels.backend.graph.queries import ops_of
+from bfmodels.core.arrays import Array
+from bfmodels.estimators.target import Target
+
+_FALLBACK_SPREAD = 1.5
+_FARTHEST_START = 30.0  # a vague Gamma or Beta draws exact zeros
+_FARTHEST_DRAW = 700.0
+# What samplers raise for an improper prior, a missing `random=` or a parent out of range.
+_CANNOT_DRAW = (ValueError, NotImplementedError, TypeError, IndexError)
+
+
+class PriorPoints:
+    """Points of a `Space`, drawn variable by variable given the earlier ones."""
+
+    def __init__(self, space: Space) -> None:
+        self._space, self._generator = space, GeneratorSlot()
+        self._programs = [self._program(block) for block in space.blocks]
+        self._hints = np.zeros(space.dim)
+        for block in space.blocks:
+            start = space.model.rvs_to_initial_values.get(block.rv)
+            if block.transform is None and isinstance(start, np.ndarray):
+                self._hints[block.columns] = np.broadcast_to(start, block.shape).ravel()
+
+    def _program(self, block: Block) -> Program | None:
+        if any(isinstance(op, Scan) for op in ops_of(self._space.model, block.rv)):
+            return None
+        fresh = block.rv.owner.clone().outputs[block.rv.index]
+        outputs = self._space.in_values([unconstrained(block.rv, fresh, block.transform)])
+        try:
+            return self._space.program(outputs, self._generator)
+        except _CANNOT_DRAW:
+            return None
+
+    def _draw(self, program: Program | None, points: Array, rng: np.random.Generator) -> Array:
+        self._generator.rng = rng
+        try:
+            if program is not None:
+                return program(self._space.split(points), len(points))[0].reshape(len(points), -1)
+        except _CANNOT_DRAW:
+            pass
+        return np.full((len(points), 1), np.nan)
+
+    def exact(self, count: int, rng: np.random.Generator) -> Array | None:
+        """Draws from the prior as its distributions state it, or None if some cannot be made."""
+        points = np.zeros((count, self._space.dim))
+        for block, program in zip(self._space.blocks, self._programs, strict=True):
+            values = self._draw(program, points, rng)
+            if np.isnan(values).any():
+                return None
+            limit = np.inf if block.transform is None else _FARTHEST_DRAW
+            points[:, block.columns] = np.clip(values, -limit, limit)
+        return points
+
+    def dispersed(self, count: int, rng: np.random.Generator) -> Array:
+        """Starting points: wide normal values stand in wherever the prior cannot be drawn."""
+        points = self._hints + _FALLBACK_SPREAD * rng.standard_normal((count, self._space.dim))
+        for block, program in zip(self._space.blocks, self._programs, strict=True):
+            values = self._draw(program, points, rng)
+            usable = np.abs(values) < (np.inf if block.transform is None else _FARTHEST_START)
+            points[:, block.columns] = np.where(usable, values, points[:, block.columns])
+        return points
+
+    def overdispersed(self, count: int, rng: np.random.Generator, spread: float) -> Array:
+        """Points from the prior's very centre out to ``exp(spread)`` times its width."""
+        points = self.dispersed(count, rng)
+        centre = np.median(points, axis=0)
+        return centre + np.exp(rng.uniform(-spread - 2, spread, (count, 1))) * (points - centre)
+
+    def possible(self, target: Target, count: int, rng: np.random.Generator) -> Array:
+        """Up to ``count`` points at which the target is not zero; none if none could be found."""
+        found = np.empty((0, self._space.dim))
+        for factor, spread in ((1, 0), (8, 0), (8, 1), (16, 6)):
+            size = factor * count
+            points = self.overdispersed(size, rng, spread) if spread else self.dispersed(size, rng)
+            found = np.concatenate([found, points[np.isfinite(target(points))]])
+            if 2 * len(found) >= count:
+                break
+        return found[:count]

@@ -1,0 +1,184 @@
+"""A model's free variables as one unconstrained vector."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+import pymc as pm
+from pymc.logprob.transforms import Transform
+from pymc.logprob.utils import replace_rvs_by_values
+from pytensor.graph import Variable, graph_replace
+
+from bfmodels.backend.density.discrete import IntegerTransform, is_discrete, relevant_variables
+from bfmodels.backend.density.transforms import working_transform
+from bfmodels.backend.graph.kernels import GeneratorSlot
+from bfmodels.backend.graph.program import Program
+from bfmodels.backend.graph.queries import is_random, lowered
+from bfmodels.backend.graph.shapes import shapes_of
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import InputError
+from bfmodels.estimators.target import MOST_DIMENSIONS
+
+
+@dataclass(frozen=True)
+class Block:
+    """One free variable: its shapes as the model sees it and unconstrained, and its columns."""
+
+    rv: Variable
+    value: Variable
+    transform: Transform | None
+    shape: tuple[int, ...]
+    value_shape: tuple[int, ...]
+    columns: slice
+
+    @property
+    def name(self) -> str:
+        return self.rv.name
+
+    @property
+    def size(self) -> int:
+        return self.columns.stop - self.columns.start
+
+
+class Space:
+    """Coordinates for some free variables of a model, by default all.
+
+    Any variable that a chosen one depends on must be chosen too.
+    """
+
+    def __init__(
+        self,
+        model: pm.Model,
+        variables: Sequence[Variable] | None = None,
+        transforms: Mapping[Variable, Transform] | None = None,
+    ) -> None:
+        self.model = model
+        rvs = relevant_variables(model) if variables is None else list(variables)
+        self.transforms = {
+            rv: IntegerTransform.of(rv)
+            if is_discrete(rv)
+            else working_transform(rv, model.rvs_to_transforms[rv])
+            for rv in rvs
+        }
+        self.transforms |= transforms or {}
+        self.values = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
+        coordinates = {rv: unconstrained(rv, rv, self.transforms[rv]).type() for rv in rvs}
+        self.discrete = {
+            rv: each for rv, each in self.transforms.items() if isinstance(each, IntegerTransform)
+        }
+        self.values |= coordinates | {
+            rv: x.value(coordinates[rv], rv.dtype) for rv, x in self.discrete.items()
+        }
+        # PyMC transforms no discrete variable, so those are given to it as ready values.
+        self.pymc_transforms = self.transforms | dict.fromkeys(self.discrete)
+        self._constrained = {rv: rv.type() for rv in rvs}
+        shapes = self._shapes(rvs)
+        ends = list(accumulate(int(np.prod(value_shape)) for _, value_shape in shapes))
+        self.dim = ends[-1] if ends else 0
+        if self.dim > MOST_DIMENSIONS:
+            raise InputError(
+                f"The model has {self.dim:,} free parameters and the limit is {MOST_DIMENSIONS:,}. "
+                "Integrate some out, for example with a marginal likelihood for each group."
+            )
+        self.blocks = [
+            Block(rv, coordinates[rv], self.transforms[rv], *shape, slice(start, end))
+            for rv, shape, start, end in zip(rvs, shapes, [0, *ends], ends, strict=False)
+        ]
+
+    def _shapes(self, rvs: list[Variable]) -> list[tuple[tuple[int, ...], tuple[int, ...]]]:
+        shapes = shapes_of(rvs)
+        if all(getattr(self.transforms[rv], "ndim_supp", 0) == 0 for rv in rvs):
+            return list(zip(shapes, shapes, strict=True))
+        examples = [np.full((1, *shape), 0.25) for shape in shapes]
+        values = self._forward_program(rvs, shapes)(examples, 1)
+        return [(shape, value.shape[1:]) for shape, value in zip(shapes, values, strict=True)]
+
+    def _forward_program(self, rvs: list[Variable], shapes: list[tuple[int, ...]]) -> Program:
+        outputs = [unconstrained(rv, self._constrained[rv], self.transforms[rv]) for rv in rvs]
+        observed = {rv: self.values[rv] for rv in self.model.observed_RVs}
+        outputs = graph_replace(outputs, self._constrained | observed, strict=False)
+        return Program([self._constrained[rv] for rv in rvs], lowered(outputs), shapes)
+
+    def __getitem__(self, name: str) -> Block:
+        return next(block for block in self.blocks if block.name == name)
+
+    @property
+    def names(self) -> list[str]:
+        return [block.name for block in self.blocks]
+
+    @property
+    def reported(self) -> list[Variable]:
+        """The variables that `constrain` gives."""
+        return [block.rv for block in self.blocks] + self._deterministics
+
+    def split(self, points: Array) -> list[Array]:
+        count = len(points)
+        return [
+            points[:, block.columns].reshape(count, *block.value_shape) for block in self.blocks
+        ]
+
+    def embed(self, part: "Space", points: Array) -> Array:
+        """Points of a space of fewer variables, with zeros for the others."""
+        whole = np.zeros((len(points), self.dim))
+        for block in part.blocks:
+            whole[:, self[block.name].columns] = points[:, block.columns]
+        return whole
+
+    def program(
+        self, outputs: Sequence[Variable], generator: GeneratorSlot | None = None
+    ) -> Program:
+        """For expressions in the unconstrained values."""
+        shapes = [block.value_shape for block in self.blocks]
+        return Program([block.value for block in self.blocks], lowered(outputs), shapes, generator)
+
+    def in_values(self, expressions: Sequence[Variable]) -> list[Variable]:
+        """Expressions in the model's variables, rewritten in the unconstrained values."""
+        return replace_rvs_by_values(
+            list(expressions), rvs_to_values=self.values, rvs_to_transforms=self.pymc_transforms
+        )
+
+    def function(self, expressions: Sequence[Variable]) -> Callable[[Array], list[Array]]:
+        """Expressions in the model's variables, as a function of rows of points."""
+        program = self.program(self.in_values(expressions))
+        return lambda points: program(self.split(points), len(points))
+
+    def constrain(self, points: Array, *, derived: bool = True) -> dict[str, Array]:
+        """The free variables, and unless told otherwise the Deterministics, at each point."""
+        values = dict(zip(self.names, self._backward(points), strict=True))
+        if derived and self._deterministics:
+            names = [each.name for each in self._deterministics]
+            values |= zip(names, self._derive(points), strict=True)
+        return values
+
+    @cached_property
+    def _deterministics(self) -> list[Variable]:
+        """One that draws at random is no function of the point."""
+        return [x for x in self.model.deterministics if not is_random([x], list(self.values))]
+
+    @cached_property
+    def _derive(self) -> Callable[[Array], list[Array]]:
+        return self.function(self._deterministics)
+
+    @cached_property
+    def _backward(self) -> Callable[[Array], list[Array]]:
+        return self.function([block.rv for block in self.blocks])
+
+    @cached_property
+    def _forward(self) -> Program:
+        return self._forward_program([b.rv for b in self.blocks], [b.shape for b in self.blocks])
+
+    def converted(self, other: "Space", points: Array) -> Array:
+        """Points of another space of the same variables, in this one's coordinates."""
+        return points if other is self else self.unconstrain(other.constrain(points, derived=False))
+
+    def unconstrain(self, values: Mapping[str, Array]) -> Array:
+        """Rows of points from each variable's ``(n, *shape)`` values."""
+        arrays = [np.asarray(values[name], dtype=float) for name in self.names]
+        count = len(arrays[0])
+        return np.concatenate([x.reshape(count, -1) for x in self._forward(arrays, count)], axis=1)
+
+
+def unconstrained(rv: Variable, value: Variable, transform: Transform | None) -> Variable:
+    return value if transform is None else transform.forward(value, *rv.owner.inputs)

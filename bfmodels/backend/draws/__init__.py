@@ -1,0 +1,1 @@
+"""Traces, samplers and predictions."""

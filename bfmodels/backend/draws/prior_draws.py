@@ -1,0 +1,80 @@
+"""Draws from a hypothesis's prior as the evidence understands it.
+
+PyMC's own prior sampler ignores transforms, Potentials and regions.
+"""
+
+import numpy as np
+
+from bfmodels.backend.audit.prior_mass import PriorPart, merged, prior_target
+from bfmodels.backend.density.discrete import relevant_variables
+from bfmodels.backend.density.prior_points import PriorPoints
+from bfmodels.backend.density.space import Space
+from bfmodels.backend.graph.queries import with_ancestors
+from bfmodels.backend.snapshot import Snapshot
+from bfmodels.backend.where.inequalities import Inequalities
+from bfmodels.core.arrays import Array
+from bfmodels.estimators.regions.region import integrate_region
+from bfmodels.estimators.routes.integrate import from_rough_points
+from bfmodels.estimators.target import Budget
+
+
+def proper_space(snapshot: Snapshot) -> Space:
+    """The variables that rest on no improper prior."""
+    model, improper = snapshot.model, snapshot.mass.improper
+    if not improper:
+        return snapshot.space
+    return Space(
+        model,
+        [
+            rv
+            for rv in relevant_variables(model)
+            if not any(x.name in improper for x in with_ancestors(model, [rv]))
+        ],
+    )
+
+
+def prior_values(
+    snapshot: Snapshot, inequalities: Inequalities | None, size: int, rng: np.random.Generator
+) -> dict[str, Array]:
+    """Each independent part of the prior by direct draws if it is plain, and else by importance sampling."""
+    model, whole = snapshot.model, snapshot.space
+    cut = (
+        []
+        if inequalities is None or not inequalities.variables
+        else [PriorPart(inequalities.variables)]
+    )
+    families = [PriorPart(with_ancestors(model, [rv])) for rv in relevant_variables(model)]
+    parts = [
+        x
+        for x in (*families, *snapshot.mass.parts)
+        if not any(rv.name in snapshot.mass.improper for rv in x.variables)
+    ]
+    values: dict[str, Array] = {}
+    for part in merged(model, [*parts, *cut]):
+        space = Space(model, part.variables)
+        if not space.dim:
+            continue
+        prior = PriorPoints(space)
+        region = (
+            inequalities.on(space)
+            if inequalities and cut and cut[0].variables[0] in part.variables
+            else None
+        )
+        is_plain = not (
+            part.causes or part.needs or any(rv in snapshot.audit.cut for rv in part.variables)
+        )
+        points = prior.exact(size if region is None else 8 * size, rng) if is_plain else None
+        if points is not None and region is not None:
+            points = points[region.contains(points)][:size]
+        if points is None or len(points) < size:
+            target = prior_target(whole, part)[1]
+            rough, budget = prior.possible(target, 512, rng), Budget(0.05)
+            if region is None:
+                found = from_rough_points(target, rough, budget=budget, rng=rng)
+            else:
+                found = integrate_region(
+                    target, region, rough, budget=budget, rng=rng, sheared=False
+                )
+            points = found.resample(size, rng)
+        values |= space.constrain(points, derived=False)
+    return values

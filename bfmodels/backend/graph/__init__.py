@@ -1,0 +1,1 @@
+"""Read, rewrite and evaluate PyTensor graphs."""

@@ -1,0 +1,1 @@
+"""The PyMC side of the product space."""

@@ -1,0 +1,1 @@
+"""Easier integrals with the same value."""

@@ -1,0 +1,96 @@
+"""Integrate a centred hierarchy in non-centred coordinates.
+
+Where a scale can approach zero, its children crowd into a neck that holds real mass but that
+neither NUTS nor a fitted proposal enters. Measured in units of that scale they do not crowd.
+The model and its posterior stay as they are: only the coordinates of the integral change.
+"""
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.distributions.transforms import Transform, ZeroSumTransform
+from pytensor.graph import Variable
+
+from bfmodels.backend.density.log_density import Density
+from bfmodels.backend.density.space import Block, Space
+from bfmodels.backend.graph.queries import family, parents
+from bfmodels.core.arrays import Array
+
+# Positions of the location and the scale among a family's parameters.
+LOCATION_SCALE = {
+    "Normal": (0, 1),
+    "Laplace": (0, 1),
+    "Logistic": (0, 1),
+    "Cauchy": (0, 1),
+    "StudentT": (1, 2),
+}
+_LEAST_LOG_SPREAD = 0.15
+
+
+def location_scale(
+    rv: Variable, inputs: list[Variable]
+) -> tuple[Variable | float, Variable] | None:
+    if hasattr(rv.type, "dims"):
+        return None
+    if family(rv) in LOCATION_SCALE:
+        location, scale = (inputs[2 + position] for position in LOCATION_SCALE[family(rv)])
+        return location, scale
+    if family(rv) == "ZeroSumNormal":
+        return 0.0, inputs[2]
+    return None
+
+
+class _Standardised(Transform):
+    name = "standardised"
+
+    def __init__(self, rv: Variable, inner: Transform | None) -> None:
+        self._rv, self._inner = rv, inner
+        self.ndim_supp = 0 if inner is None else inner.ndim_supp
+
+    def _parts(self, inputs: tuple[Variable, ...]) -> tuple[Variable, Variable]:
+        location, scale = location_scale(self._rv, list(inputs))  # type: ignore[misc]
+        return location, scale
+
+    def forward(self, value: Variable, *inputs: Variable) -> Variable:
+        location, scale = self._parts(inputs)
+        value = (value - location) / scale
+        return value if self._inner is None else self._inner.forward(value, *inputs)
+
+    def backward(self, value: Variable, *inputs: Variable) -> Variable:
+        location, scale = self._parts(inputs)
+        return location + scale * (
+            value if self._inner is None else self._inner.backward(value, *inputs)
+        )
+
+    def log_jac_det(self, value: Variable, *inputs: Variable) -> Variable:
+        each = pt.log(self._parts(inputs)[1]) + pt.zeros_like(value)
+        return each.sum(axis=tuple(range(-self.ndim_supp, 0)))
+
+
+def noncentred(space: Space, points: Array | None) -> Density | None:
+    """For the variables whose draws show a neck; without draws, for all with a random scale."""
+    chosen = {
+        block.rv: _Standardised(block.rv, block.transform)
+        for block in space.blocks
+        if _has_random_scale(space, block) and (points is None or _has_neck(space, block, points))
+    }
+    if not chosen:
+        return None
+    model = space.model
+    return Density(Space(model, transforms=chosen), model.observed_RVs + model.potentials)
+
+
+def _has_random_scale(space: Space, block: Block) -> bool:
+    parts = location_scale(block.rv, block.rv.owner.inputs)
+    is_plain = block.transform is None or isinstance(block.transform, ZeroSumTransform)
+    return parts is not None and is_plain and bool(parents(space.model, parts[1:]))
+
+
+def _has_neck(space: Space, block: Block, points: Array) -> bool:
+    """Whether the scale varies, down to where it and not the data decides the children's spread."""
+    sample = points[:: -(-len(points) // 500)]
+    scale = location_scale(block.rv, block.rv.owner.inputs)[1]  # type: ignore[index]
+    with np.errstate(all="ignore"):
+        logs = np.log(space.function([scale])(sample)[0].reshape(len(sample), -1))
+    spread = np.median(sample[:, block.columns].std(axis=0))
+    smallest = np.exp(np.median(np.quantile(logs, 0.01, axis=0)))
+    return bool(np.median(logs.std(axis=0)) > _LEAST_LOG_SPREAD and smallest < spread)

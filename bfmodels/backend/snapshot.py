@@ -1,0 +1,105 @@
+"""All that one call learns about one model, each part worked out once and only if needed."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+
+from bfmodels.backend.audit.observations import observed_values
+from bfmodels.backend.audit.prior_mass import PriorMass, prior_mass
+from bfmodels.backend.audit.structure import Audit, audit_structure
+from bfmodels.backend.density.conjugate import Conjugate, conjugate_form
+from bfmodels.backend.density.log_density import Density
+from bfmodels.backend.density.prior_points import PriorPoints
+from bfmodels.backend.density.space import Space
+from bfmodels.backend.draws.traces import checked_points
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import InputError, ModelError, improper_message
+from bfmodels.estimators.target import Budget, Target
+
+
+class Snapshot:
+    def __init__(self, model: pm.Model, roles: Mapping[str, str], rng: np.random.Generator) -> None:
+        self.model, self.roles = model, roles
+        # Separate streams, so that a result does not depend on which part was needed first.
+        self._mass_rng, self._probe_rng = rng.spawn(2)
+        self.budget = Budget()
+
+    @cached_property
+    def audit(self) -> Audit:
+        return audit_structure(self.model, self.roles)
+
+    @cached_property
+    def conjugate(self) -> Conjugate | None:
+        return conjugate_form(self.model)
+
+    @cached_property
+    def density(self) -> Density:
+        return Density.of(self.model)
+
+    @property
+    def space(self) -> Space:
+        return self.density.space
+
+    @property
+    def target(self) -> Target:
+        return self.density.target
+
+    @cached_property
+    def prior_points(self) -> PriorPoints:
+        return PriorPoints(self.space)
+
+    @cached_property
+    def mass(self) -> PriorMass:
+        if self.conjugate is not None:
+            return PriorMass(0.0, 0.0, {}, [], [])
+        return prior_mass(self.density, self.audit, self.prior_points, self.budget, self._mass_rng)
+
+    @property
+    def notes(self) -> list[str]:
+        return self.mass.notes
+
+    def require_sound(self, *, allow_improper: bool) -> None:
+        """Raise every problem at once."""
+        problems = list(self.audit.problems)
+        improper = [rv.name for rv in self.audit.improper] if problems else list(self.mass.improper)
+        if improper and not allow_improper:
+            problems.append(improper_message(improper))
+        Audit(problems).raise_problems()
+        if self.conjugate is None:
+            self._require_possible_data()
+
+    def starts(self, count: int, rng: np.random.Generator) -> Array:
+        return self.prior_points.possible(self.target, count, rng)
+
+    def points(self, idata: Any) -> Array:
+        return (
+            checked_points(self.space, self.target, idata) if self.space.dim else np.empty((1, 0))
+        )
+
+    def _require_possible_data(self) -> None:
+        if self.space.dim:
+            if len(self.starts(2, self._probe_rng)) or len(self.starts(32, self._probe_rng)):
+                return
+            probes = self.prior_points.overdispersed(32, self._probe_rng, 1)
+        elif np.isfinite(self.target(probes := np.empty((1, 0)))[0]):
+            return
+        data = observed_values(self.model)
+        for name, values in self.density.term_values(probes).items():
+            impossible = ~np.isfinite(values).any(axis=0)
+            if impossible.any() and name in data:
+                rows = (
+                    data[name][impossible] if impossible.shape == data[name].shape else data[name]
+                )
+                raise InputError(
+                    f"The data of {name!r} lie outside the support of its likelihood, whatever the "
+                    f"parameters: for example {np.ravel(rows)[:3].tolist()}. Correct the data or "
+                    "choose another likelihood."
+                )
+            if impossible.any():
+                raise ModelError(
+                    f"The log density of {name!r} is NaN or minus infinity wherever it was tried. "
+                    "Check its parameters and its data."
+                )

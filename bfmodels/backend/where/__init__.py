@@ -1,0 +1,1 @@
+"""Equalities and inequalities on a model's variables."""

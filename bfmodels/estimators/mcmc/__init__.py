@@ -1,0 +1,1 @@
+"""Markov chains that move many points in one batch."""

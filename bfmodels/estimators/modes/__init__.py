@@ -1,0 +1,1 @@
+"""Find the separate modes of a density."""

@@ -1,0 +1,227 @@
+"""Find the separate modes of a density by climbing from many starts at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import EstimationError
+from bfmodels.estimators.target import Target, UnboundedMassError
+
+type Starts = Callable[[int], Array]
+
+MOST_MODES = 24
+NEGLIGIBLE_LOG_MASS = 14.0
+_MEMORY = 6
+_VALLEY_DEPTH = 1.0
+_MOST_DENSE_CURVATURE = 300
+_SURE_HITS = 3
+
+
+@dataclass(frozen=True)
+class Mode:
+    """A cluster of density, roughly normal: ``centre + axes @ z``. One-dimensional axes are scales."""
+
+    centre: Array
+    axes: Array
+    log_height: float
+
+    @classmethod
+    def of_draws(cls, points: Array, log_density: Array) -> "Mode":
+        return cls(points.mean(axis=0), points.std(axis=0) + 1e-300, float(log_density.max()))
+
+    @property
+    def log_volume(self) -> float:
+        if self.axes.ndim == 1:
+            return float(np.log(self.axes).sum())
+        return float(np.linalg.slogdet(self.axes).logabsdet)
+
+    @property
+    def log_mass(self) -> float:
+        return self.log_height + self.log_volume + len(self.centre) / 2 * np.log(2 * np.pi)
+
+    def place(self, normal: Array) -> Array:
+        return self.centre + (normal * self.axes if self.axes.ndim == 1 else normal @ self.axes.T)
+
+    def squared_distance(self, points: Array) -> Array:
+        offsets = points - self.centre
+        with np.errstate(all="ignore"):
+            if self.axes.ndim == 1:
+                return np.sum((offsets / self.axes) ** 2, axis=1)
+            return np.sum((offsets @ np.linalg.inv(self.axes).T) ** 2, axis=1)
+
+
+def nearest_mode(modes: list[Mode], points: Array) -> Array:
+    """Each point's basin: the number of the mode that is fewest standard deviations away."""
+    return np.argmin([mode.squared_distance(points) for mode in modes], axis=0)
+
+
+def climb(
+    target: Target, starts: Array, scale: Array | float, steps: int
+) -> tuple[Array, Array, Array]:
+    """L-BFGS on all starts in one batch. Returns the ends, their heights and which settled."""
+    x = starts.copy()
+    height, slope = target.with_slope(x)
+    slope = slope * scale
+    moves = np.zeros((_MEMORY, *x.shape))
+    turns = np.zeros_like(moves)
+    length = np.ones(len(x))
+    calm = np.zeros(len(x), dtype=int)
+    active = np.flatnonzero(np.isfinite(height))
+    with np.errstate(all="ignore"):
+        for _ in range(steps):
+            if len(active) == 0:
+                break
+            move = length[active, None] * _direction(
+                slope[active], moves[:, active], turns[:, active]
+            )
+            new_height, new_slope = target.with_slope(x[active] + move * scale)
+            gain = new_height - height[active]
+            promised = np.einsum("ij,ij->i", move, slope[active])
+            better = gain >= 1e-4 * promised
+            rows = active[better]
+            turn = slope[rows] - new_slope[better] * scale
+            curved = np.einsum("ij,ij->i", move[better], turn) > 0
+            for history, latest in ((moves, move[better]), (turns, turn)):
+                history[1:, rows[curved]] = history[:-1, rows[curved]]
+                history[0, rows[curved]] = latest[curved]
+            x[rows] += move[better] * scale
+            height[rows], slope[rows] = new_height[better], new_slope[better] * scale
+            length[rows] = np.where(curved, 1.0, 4 * length[rows])
+            length[active[~better]] *= 0.2
+            calm[active] = np.where(promised < 1e-3, calm[active] + 1, 0)
+            active = active[calm[active] < 4]
+    return x, height, calm >= 4
+
+
+def _direction(slope: Array, moves: Array, turns: Array) -> Array:
+    curvature = np.einsum("mij,mij->mi", moves, turns)
+    weights = np.where(curvature > 0, 1 / curvature, 0.0)[..., None]
+    direction, amounts = slope.copy(), []
+    for move, turn, weight in zip(moves, turns, weights, strict=True):
+        amounts.append(weight * np.vecdot(move, direction)[:, None])
+        direction -= amounts[-1] * turn
+    first_step = 1 / (np.abs(slope).max(axis=1) + 1e-12)
+    size = np.where(curvature[0] > 0, curvature[0] / np.vecdot(turns[0], turns[0]), first_step)
+    direction *= size[:, None]
+    for age in reversed(range(_MEMORY)):
+        along = weights[age] * np.vecdot(turns[age], direction)[:, None]
+        direction += (amounts[age] - along) * moves[age]
+    return direction
+
+
+def laplace(target: Target, centre: Array, log_height: float, fallback: Array | float) -> Mode:
+    """A normal approximation, from differences wide enough to step over kinks."""
+    target, dim = target.unfolded or target, target.dim
+    if dim > _MOST_DENSE_CURVATURE:
+        return Mode(centre, fallback * np.ones(dim), log_height)
+    scale = _widths(target, centre, log_height, np.eye(dim))
+    offsets = 0.1 * np.diag(scale)
+    heights, slopes = target.with_slope(np.concatenate([centre + offsets, centre - offsets]))
+    if not np.isfinite(heights).all():  # the mode lies on an edge of the support
+        return Mode(centre, scale, log_height)
+    curvature = (slopes[dim:] - slopes[:dim]) * scale / 0.2
+    values, vectors = np.linalg.eigh((curvature + curvature.T) / 2)
+    axes, level = scale[:, None] * vectors, values < 1e-6
+    widths = 1 / np.sqrt(np.where(level, 1.0, values))
+    if level.any():
+        widths[level] = _widths(target, centre, log_height, axes.T[level], farthest=24)
+    return Mode(centre, axes * widths, log_height)
+
+
+def _widths(
+    target: Target, centre: Array, log_height: float, directions: Array, farthest: float = 70
+) -> Array:
+    """How far along each direction the log density takes to fall by a half, on its slower side."""
+    low, high = np.full(len(directions), -50.0), np.full(len(directions), float(farthest))
+    for _ in range(8):
+        middle = (low + high) / 2
+        offsets = 2.0 ** middle[:, None] * directions
+        heights = target(np.concatenate([centre + offsets, centre - offsets])).reshape(2, -1)
+        fallen = heights.max(axis=0) < log_height - 0.5
+        low, high = np.where(fallen, low, middle), np.where(fallen, middle, high)
+    if np.any(high == farthest):
+        raise UnboundedMassError
+    return 2.0**low
+
+
+def joined(target: Target, peak: Array, height: float, others: Array, heights: Array) -> Array:
+    """For each of the other points, whether no valley lies on the line from it to the peak."""
+    shares = np.array([0.02, 0.1, 0.25, 0.38, 0.5, 0.62, 0.75, 0.9, 0.98])[:, None, None]
+    path = (peak + shares * (others - peak)).reshape(-1, target.dim)
+    lowest = target(path).reshape(len(shares), -1).min(axis=0)
+    return lowest > np.minimum(height, heights) - _VALLEY_DEPTH
+
+
+def find_peaks(
+    target: Target,
+    starts: Starts,
+    count: int,
+    *,
+    steps: int,
+    scale: Array | float = 1.0,
+    known: Array | None = None,
+) -> list[tuple[Array, float]]:
+    """Distinct local maxima, highest first, except those that the ``known`` points climb to.
+
+    The search goes on, with twice the starts each round, while some peak that may matter has
+    been reached by so few starts that others like it could have been missed.
+    """
+    home = np.empty((0, target.dim)) if known is None else known
+    peaks, heights, hits = np.empty((0, target.dim)), np.empty(0), np.empty(0)
+    at_home = 0
+    for round_number in range(5):
+        batch = np.concatenate([home, starts(count * 2**round_number)])
+        ends, end_heights, settled = climb(target, batch, scale, steps)
+        end_heights[len(home) :][
+            _is_rounding_noise(target, ends, end_heights)[len(home) :]
+        ] = -np.inf
+        if len(home):
+            at_home = len(home)
+            peaks, heights, hits = ends[:at_home], end_heights[:at_home], np.full(at_home, np.inf)
+        elif not len(peaks) and not np.isfinite(end_heights[settled]).any():
+            settled = np.isfinite(end_heights) & (end_heights == end_heights.max())
+        settled &= np.isfinite(end_heights)
+        settled[: len(home)], home = False, home[:0]
+        if not len(peaks) and not settled.any():
+            continue
+        floor = max(heights.max(initial=-np.inf), end_heights[settled].max(initial=-np.inf))
+        floor = min(floor, heights[:at_home].min(initial=np.inf)) - 2 * NEGLIGIBLE_LOG_MASS
+        waiting = np.flatnonzero(settled & (end_heights > floor))
+        waiting = waiting[np.argsort(-end_heights[waiting], kind="stable")]
+        number = 0
+        while len(waiting):
+            if number == len(peaks):
+                peaks = np.concatenate([peaks, ends[waiting[:1]]])
+                heights, hits = np.append(heights, end_heights[waiting[0]]), np.append(hits, 1)
+                waiting = waiting[1:]
+            if len(waiting):
+                same = joined(
+                    target, peaks[number], heights[number], ends[waiting], end_heights[waiting]
+                )
+                hits[number] += same.sum()
+                waiting = waiting[~same]
+            number += 1
+        weighty = heights > heights.max() - NEGLIGIBLE_LOG_MASS / 2
+        if weighty[at_home:].sum() > MOST_MODES:
+            raise too_many_modes()
+        if hits[weighty].min() >= _SURE_HITS:
+            break
+    ranked = at_home + np.argsort(-heights[at_home:], kind="stable")
+    return [(peaks[number], float(heights[number])) for number in ranked]
+
+
+@np.errstate(invalid="ignore")
+def _is_rounding_noise(target: Target, points: Array, heights: Array) -> Array:
+    """Far out, huge terms of a log density cancel badly and leave spikes that hold no mass."""
+    nudged = np.concatenate([points * (1 + step) for step in (1e-11, -2e-11, 3e-10)])
+    jumps = np.abs(target(nudged).reshape(3, -1) - heights)
+    return np.any(np.isfinite(jumps) & (jumps > 0.02 + 1e-9 * np.abs(heights)), axis=0)
+
+
+def too_many_modes() -> EstimationError:
+    return EstimationError(
+        f"The posterior has more than {MOST_MODES} separate modes. Remove its symmetries (an "
+        "ordered transform on mixture components, positive loadings) or narrow the prior."
+    )

@@ -1,0 +1,1 @@
+"""Integrals over the part of space that inequalities pick."""

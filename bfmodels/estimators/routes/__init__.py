@@ -1,0 +1,1 @@
+"""The ways from a density to its integral."""

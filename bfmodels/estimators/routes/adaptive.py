@@ -1,0 +1,147 @@
+"""The integral over one mode, with no trace: adapt a proposal to it and weigh its points."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import EstimationError
+from bfmodels.estimators.estimate import Estimate
+from bfmodels.estimators.mcmc.hmc import BATCH_SIZE, BatchedHMC
+from bfmodels.estimators.proposals.flow import Flow
+from bfmodels.estimators.routes.bridge import ForeignDrawsError
+from bfmodels.estimators.routes.cross_fitting import CrossFittedWeights
+from bfmodels.estimators.routes.refinement import refine, replicate_size
+from bfmodels.estimators.target import Budget, Target
+
+_ROUNDS = 3
+_ALIKE = 3
+_CHEAP = 6_000
+_LEAST_EFFICIENCY = 0.03
+_MOST_OUT_OF_REACH = 0.002
+_KEPT_MOVES = 8
+# Independent draws leave about one draw's worth of mass beyond their extremes, NUTS about five.
+_MASS_BEYOND_EACH_DRAW = 14
+
+
+def adaptive(
+    target: Target,
+    points: Array,
+    *,
+    budget: Budget,
+    rng: np.random.Generator,
+    last_resort: bool = False,
+) -> Estimate:
+    """Importance sampling from a proposal adapted to one mode, starting from rough points.
+
+    The estimate uses the proposal points alone. The moved population is the check: it goes where
+    the target has mass whatever the proposal says, so large weights there expose what the
+    proposal misses. As a ``last_resort``, where no other sampler can take over, the population
+    runs longer and serves as the draws of a bridge.
+    """
+    allowed = budget.evaluations(target, points)
+    chains = BatchedHMC(target, points, rng)
+    chains.settle(budget)
+    flow: Flow | None = None
+    enough = budget.target_mcse / (7 if target.work + 50 * target.dim < _CHEAP else 1)
+    accepted: list[Estimate] = []
+    for _ in range(_ROUNDS):
+        draws = chains.draws(flow, _KEPT_MOVES * (1 + len(accepted)))
+        fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
+        flow = fitted.flows[0]
+        with suppress(EstimationError):
+            estimate = refine(fitted, "importance", budget, allowed, _require_coverage)
+            # Where the population has not been it checks nothing, so some mass may be missing there.
+            unchecked = mass_left_out(estimate) / 4
+            accepted.append(replace(estimate, mcse=float(np.hypot(estimate.mcse, unchecked))))
+        # Moves in the fitted coordinates reach the tails, so a second round is usually much better.
+        if (
+            budget.seconds_left < 0
+            or len(accepted) == 2
+            or (accepted and accepted[0].mcse < enough)
+        ):
+            break
+    if accepted:
+        return _pooled(accepted)
+    if last_resort:
+        return _bridge_when_steady(target, chains, fitted.flows[0], 3 * _KEPT_MOVES, budget, rng)
+    raise EstimationError(
+        "Adaptive importance sampling found no proposal that covers the posterior. "
+        'Use method="bridge", which samples with NUTS first.'
+    )
+
+
+def _pooled(estimates: list[Estimate]) -> Estimate:
+    """A round that misses its largest weights is both low and sure of itself, so choosing the
+    surest would be biased. Rounds of like quality are averaged, and their gap counts as error."""
+    best = min(estimates, key=lambda estimate: estimate.mcse)
+    alike = [each for each in estimates if each.mcse <= _ALIKE * best.mcse]
+    values, errors = np.array([(each.log_value, each.mcse) for each in alike]).T
+    mcse = max(np.linalg.norm(errors) / len(alike), np.ptp(values) / 2)
+    return replace(best, log_value=float(values.mean()), mcse=float(mcse))
+
+
+def mass_left_out(estimate: Estimate) -> float:
+    """The mass that lies beyond the draws, if that is more than chance explains."""
+    beyond, count = (estimate.diagnostics[key] for key in ("mass_beyond_draws", "draws"))
+    return beyond if beyond > _MASS_BEYOND_EACH_DRAW / count else 0.0
+
+
+def _require_coverage(fitted: CrossFittedWeights, estimate: Estimate) -> None:
+    """The population may hold next to no mass at weights that the proposal points cannot reach."""
+    count = fitted.at_points.size
+    out_of_reach = np.mean(fitted.at_draws > estimate.log_value + np.log(count / 100))
+    efficiency = estimate.diagnostics["effective_points"] / count
+    if out_of_reach > min(estimate.mcse / 2, _MOST_OUT_OF_REACH) or efficiency < _LEAST_EFFICIENCY:
+        raise EstimationError("The proposal does not cover the posterior.")
+
+
+def explore_further(
+    target: Target, fitted: CrossFittedWeights, *, budget: Budget, rng: np.random.Generator
+) -> Estimate:
+    """Estimate again from points that may enter where a sampler could not, such as a funnel's neck.
+
+    They move in the fitted proposal's coordinates, in which the funnel is no longer there.
+    """
+    chains = BatchedHMC(target, rng.choice(fitted.draws, 2 * BATCH_SIZE), rng)
+    estimate = _bridge_when_steady(target, chains, fitted.flows[0], _KEPT_MOVES, budget, rng)
+    reached = estimate.resample(4_000, rng)
+    # A normal's log density has variance dim / 2. Far more means that a funnel is left, whose neck
+    # narrows without end: then a part of the mass that was gained may lie further on.
+    if np.var(target(reached)) < 1.5 * target.dim:
+        return estimate
+    draws, reached = fitted.draws[:, fitted.watched], reached[:, fitted.watched]
+    gained = np.mean([reached < draws.min(axis=0), reached > draws.max(axis=0)], axis=1).max()
+    return replace(estimate, mcse=float(np.hypot(estimate.mcse, gained / 4)))
+
+
+def _bridge_when_steady(
+    target: Target,
+    chains: BatchedHMC,
+    flow: Flow,
+    moves: int,
+    budget: Budget,
+    rng: np.random.Generator,
+) -> Estimate:
+    """Two runs in a row must agree, or the population is still on its way."""
+    previous = None
+    for _ in range(2 * _ROUNDS):
+        draws = chains.draws(flow, moves)
+        allowed = budget.evaluations(target, draws.points)
+        fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
+        flow = fitted.flows[0]
+        try:
+            latest = refine(fitted, "bridge", budget, allowed)
+        except ForeignDrawsError:
+            previous = None
+            continue
+        if previous is not None:
+            gap = abs(latest.log_value - previous.log_value)
+            if gap < 2 * np.hypot(latest.mcse, previous.mcse):
+                return replace(latest, mcse=float(np.hypot(latest.mcse, gap / 2)))
+        previous = latest
+    raise EstimationError(
+        "The estimate kept drifting as its points moved, so it cannot be trusted. Reparameterise "
+        "the model, for example in non-centred form."
+    )

@@ -1,0 +1,1 @@
+"""Special functions, point sets and integrators for special integrands."""

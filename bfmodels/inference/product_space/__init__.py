@@ -1,0 +1,1 @@
+"""Several hypotheses under one categorical index."""

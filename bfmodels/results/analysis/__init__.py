@@ -1,0 +1,1 @@
+"""Tables, curves and averages of a comparison."""
