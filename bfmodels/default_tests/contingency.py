@@ -15,7 +15,6 @@ from bfmodels.default_tests.results import DRAWS, DefaultSource
 from bfmodels.estimators.special.functions import log_gamma_ratio
 from bfmodels.results.comparison import Comparison
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Entry
 
 SAMPLING = {
     "poisson": "no total fixed",
@@ -73,11 +72,11 @@ def contingency_test(table: Any, *, sampling: str, concentration: float = 1) -> 
     source = DefaultSource(
         f"Contingency test, {counts.shape[0]} x {counts.shape[1]}, with {SAMPLING[sampling]}",
         ("H0", "H1"),
-        lambda name: Entry(
-            claims[name],
-            "exact",
-            fixed={"log_odds_ratio": 0.0} if name == "H0" and counts.size == 4 else {},
-        ),
+        lambda name: {
+            "description": claims[name],
+            "method": "exact",
+            "fixed": {"log_odds_ratio": 0.0} if name == "H0" and counts.size == 4 else {},
+        },
         build,
         draw_posterior=draws,
         draw_prior=lambda name, rng: _posterior(0 * counts, sampling, a, name == "H1", rng),
@@ -86,7 +85,9 @@ def contingency_test(table: Any, *, sampling: str, concentration: float = 1) -> 
             counts, sampling=sampling, concentration=concentration
         ),
     )
-    return Comparison(Scores(source.names, np.array([0.0, log_bf]), relative_to="H0"), source)
+    return Comparison(
+        Scores(source.names, np.array([0.0, log_bf]), relative_to="H0"), source.details
+    )
 
 
 def _counts(table: Any) -> Array:

@@ -22,7 +22,6 @@ from bfmodels.estimators.special.functions import (
 from bfmodels.estimators.special.quadrature_1d import draw_from, edges_around, log_integrals
 from bfmodels.results.comparison import Comparison
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Entry
 
 NAMES = ("H0", "H1", "H+", "H-", "inside", "outside")
 # Which pieces of the line make up each hypothesis: below and above the null, then below, within
@@ -66,15 +65,15 @@ class Effect:
             f"{self.name} {signs[outside]} {end!r}" for end, signs in ends
         )
 
-    def entry(self, name: str, method: str) -> Entry:
+    def entry(self, name: str, method: str) -> dict[str, Any]:
         sign = {"H0": "=", "H1": "≠", "H+": ">", "H-": "<"}.get(name)
         claim = f"{self.left} {sign} {self.right}" if sign else self.clause(name)
         if name == "H0":
-            return Entry(claim, "exact", fixed={self.name: self.null})
-        return Entry(
-            f"{claim}, with {self.name} ~ {self.prior}{'' if name == 'H1' else ' cut to that'}",
-            method,
-        )
+            return {"description": claim, "method": "exact", "fixed": {self.name: self.null}}
+        return {
+            "description": f"{claim}, with {self.name} ~ {self.prior}{'' if name == 'H1' else ' cut to that'}",
+            "method": method,
+        }
 
 
 def checked_interval(
@@ -309,5 +308,6 @@ def effect_comparison(
         **more,
     )
     return Comparison(
-        Scores(effect.names, logs, errors, dims=dims, coords=coords or {}, relative_to="H0"), source
+        Scores(effect.names, logs, errors, dims=dims, coords=coords or {}, relative_to="H0"),
+        source.details,
     )

@@ -25,7 +25,6 @@ from bfmodels.data.formulas import (
 from bfmodels.default_tests.results import DefaultSource
 from bfmodels.results.comparison import Comparison
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Entry
 
 _MOST_CODES = 7
 
@@ -117,12 +116,12 @@ class LinearDesign:
         names = ModelNames([term_name(term) for term in self.fixed], masks)
         random = [f"({term_name(slope)}|{term_name(groups)})" for slope, groups in self.random]
 
-        def describe(name: str) -> Entry:
-            return Entry(
-                f"{self.response} ~ "
+        def describe(name: str) -> dict[str, Any]:
+            return {
+                "description": f"{self.response} ~ "
                 f"{' + '.join([*(names.terms_of(names.index(name)) or ['1']), *random])}",
-                method,
-            )
+                "method": method,
+            }
 
         notes = (priors, *dropped_rows_note(self.dropped))
         source = DefaultSource(
@@ -133,7 +132,7 @@ class LinearDesign:
             notes,
             **more,
         )
-        return Comparison(Scores(names, logs - logs[0], errors, relative_to="H0"), source)
+        return Comparison(Scores(names, logs - logs[0], errors, relative_to="H0"), source.details)
 
 
 def read_design(

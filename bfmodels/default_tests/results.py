@@ -14,8 +14,9 @@ from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.model_names import OnDemand
 from bfmodels.results.analysis.curves import at_sizes, over_prefixes, stacked
 from bfmodels.results.comparison import Comparison
+from bfmodels.results.details import Details, Entry
+from bfmodels.results.posterior import Posterior
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Entry, Source
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,7 +27,7 @@ type Draw = Callable[[str, np.random.Generator], Mapping[str, Any]]
 
 
 @dataclass(eq=False)
-class DefaultSource(Source):
+class DefaultSource:
     """Everything here is a function that runs only when asked, so that the test itself is instant.
 
     Without ``draw_posterior`` or ``draw_prior``, draws come from the hypothesis's PyMC model.
@@ -38,7 +39,7 @@ class DefaultSource(Source):
 
     title: str = field()  # or it would inherit a default
     names: Sequence[str]
-    describe: Callable[[str], Entry]
+    describe: Callable[[str], dict[str, Any]]
     build: Callable[[str], Any]
     notes: tuple[str, ...] = ()
     draw_posterior: Draw | None = None
@@ -54,35 +55,28 @@ class DefaultSource(Source):
     def hypotheses(self) -> Mapping[str, Any]:
         return OnDemand(self.names, self.build)
 
-    can_predict = True
-
-    def entry(self, name: str) -> Entry:
-        return self.describe(name)
+    @property
+    def details(self) -> Details:
+        entries = OnDemand(self.names, lambda x: Entry(**self.describe(x), posterior=_Of(self, x)))
+        return Details(entries, self.hypotheses, self.title, self.notes, analysis=self)
 
     @cached_property
     def _samplers(self) -> Mapping[str, Any]:
-        from bfmodels.inference.fits import fits_for
-        from bfmodels.inference.options import Options
+        from bfmodels.inference.fits import posterior_of_model
 
-        def fitted(name: str) -> Any:
-            (fit,) = fits_for(
-                [self.hypotheses[name]],
-                Options(target_mcse=0.1, progressbar=False),
-                np.random.default_rng(0),
-            )
-            fit.check(allow_improper=True)
-            return fit
+        def fitted(name: str) -> Posterior:
+            return posterior_of_model(self.hypotheses[name])
 
         return OnDemand(self.names, fitted)
 
     def posterior(self, name: str) -> xr.DataTree:
         if self.draw_posterior is None:
-            return self._samplers[name].evidence.sampler.posterior()
+            return self._samplers[name].draws()
         return _tree("posterior", self.draw_posterior(name, np.random.default_rng(0)))
 
     def prior(self, name: str) -> xr.DataTree:
         if self.draw_prior is None:
-            return self._samplers[name].prior()
+            return self._samplers[name].prior_draws()
         rng = np.random.default_rng(0)
         draws = self.draw_prior(name, rng)
         tree = _tree("prior", draws)
@@ -107,7 +101,7 @@ class DefaultSource(Source):
             if make not in (None, only_one)
         }
 
-    def sensitivity(self, scores: Scores, setting: str, values: Array) -> Scores:
+    def sensitivity(self, setting: str, values: Array) -> Scores:
         require_choice("setting", setting, self.settings)
         assert self.again is not None
         return stacked(
@@ -118,12 +112,36 @@ class DefaultSource(Source):
         if self.growing is not None:
             return at_sizes(self.growing().scores, sizes)
         if self.prefixes is None:
-            return super().sequential(sizes)
+            raise InputError(
+                "This result has no observations to go through. Pass the raw data to a default test "
+                "or to declare()."
+            )
         rows, up_to = self.prefixes
         return over_prefixes(lambda size: up_to(size).scores, rows, sizes)
 
     def marginal(self, name: str, group: str, label: str, grid: Array) -> Array | None:
         return None if self.density is None else self.density(name, group, label, grid)
+
+
+@dataclass
+class _Of(Posterior):
+    source: DefaultSource
+    name: str
+
+    def draws(self) -> xr.DataTree:
+        return self.source.posterior(self.name)
+
+    def prior_draws(self) -> xr.DataTree:
+        return self.source.prior(self.name)
+
+    def predictions(self) -> xr.Dataset:
+        return self.source.predictions(self.name)
+
+    def density(self, group: str, label: str, grid: Array) -> Array | None:
+        return self.source.marginal(self.name, group, label, grid)
+
+    def at_hand(self) -> dict[str, xr.DataTree]:
+        return self.source.drawn(self.name)
 
 
 def _tree(group: str, draws: Mapping[str, Any]) -> xr.DataTree:

@@ -16,6 +16,7 @@ from bfmodels.inference.options import METHODS, Options
 from bfmodels.inference.preparation import blaming, keeping_work, named_hypotheses, prepare
 from bfmodels.inference.source import FittedSource
 from bfmodels.results.comparison import Comparison
+from bfmodels.results.details import Details, Entry
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.scores import Scores, log_prior_probabilities
 
@@ -145,10 +146,10 @@ def compare(
             **same,
         ).scores
 
-    return Comparison(
-        Scores.of(evidences, log_prior),
-        FittedSource(evidences, given, fits, options, later_seed, again),
-    )
+    scores = Scores.of(evidences, log_prior)
+    analysis = FittedSource(scores, evidences, given, fits, options, later_seed, again)
+    entries = {name: Entry.of(each) for name, each in evidences.items()}
+    return Comparison(scores, Details(entries, given, analysis=analysis))
 
 
 def product_space(

@@ -51,4 +51,4 @@ def compare_terms(hypothesis: Any, *, models: str = "drop_one", **options: Any) 
         absent = [f"`{term}` = 0" for term in terms if term not in names.terms_of(position)]
         hypotheses[name] = hypothesis.where(" and ".join(absent)) if absent else hypothesis
     result = compare(hypotheses, **options)
-    return Comparison(replace(result.scores, names=names), result.source)
+    return Comparison(replace(result.scores, names=names), result.details)

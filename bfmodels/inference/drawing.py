@@ -14,17 +14,18 @@ from bfmodels.backend.snapshot import Snapshot
 from bfmodels.backend.where.inequalities import Inequalities
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
+from bfmodels.results.posterior import DRAWS, Posterior
 
-POSTERIOR_DRAWS = 4_000
+POSTERIOR_DRAWS = DRAWS
 _MOST_PREDICTED_VALUES = 10_000_000
 
 
-class Drawing:
+class Drawing(Posterior):
     """Each kind of draw has a seed of its own, so the order of the requests does not matter."""
 
     snapshot: Snapshot
     inequalities: Inequalities | None = None
-    draws: Callable[[int, np.random.Generator], dict[str, Array]]
+    values: Callable[[int, np.random.Generator], dict[str, Array]]
     _drawing_seed: int
 
     def _rng_for(self, purpose: int) -> np.random.Generator:
@@ -38,13 +39,13 @@ class Drawing:
     @cached_property
     def _drawn_posterior(self) -> xr.DataTree:
         return as_trace(
-            self.snapshot.model, self.draws(POSTERIOR_DRAWS, self._rng_for(0)), POSTERIOR_DRAWS
+            self.snapshot.model, self.values(POSTERIOR_DRAWS, self._rng_for(0)), POSTERIOR_DRAWS
         )
 
-    def posterior(self) -> xr.DataTree:
+    def draws(self) -> xr.DataTree:
         return self._drawn_posterior
 
-    def prior(self) -> xr.DataTree:
+    def prior_draws(self) -> xr.DataTree:
         """Variables that rest on an improper prior have no draws, and then there are no predictions."""
         return self._drawn_prior
 
@@ -79,7 +80,7 @@ class Drawing:
 
     def predictions(self) -> xr.Dataset:
         rng, size = self._rng_for(2), self._predicted_draws
-        predicted = predict(self.snapshot.space, self.draws(size, rng), size, rng)
+        predicted = predict(self.snapshot.space, self.values(size, rng), size, rng)
         if not predicted:
             raise InputError(
                 "This model cannot simulate data. Give its CustomDist a random= function."

@@ -63,7 +63,7 @@ class Fit(Drawing):
             self._checked = True
 
     @property
-    def density(self) -> Density:
+    def coordinates(self) -> Density:
         """The density in the coordinates of the integral and of its sample."""
         _ = self.integral
         return self._density or self.snapshot.density
@@ -102,7 +102,7 @@ class Fit(Drawing):
             shared_errors={self.token: integral.mcse, f"{self.token}:prior": mass.mcse},
             fixed=self.hypothesis.fixed,
             automatic_priors=self.automatic_priors,
-            sampler=self,
+            posterior=self,
         )
 
     @cached_property
@@ -236,7 +236,7 @@ class Fit(Drawing):
             self._sampling_rng,
         )
 
-    def posterior(self) -> xr.DataTree:
+    def draws(self) -> xr.DataTree:
         return self._drawn_posterior if self.idata is None else self.idata
 
     def points(self, size: int, rng: np.random.Generator) -> Array:
@@ -246,8 +246,8 @@ class Fit(Drawing):
             return self.snapshot.space.unconstrain(conjugate.draw(size, rng))
         return self.integral.resample(size, rng)
 
-    def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
-        return self.density.space.constrain(self.points(size, rng))
+    def values(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
+        return self.coordinates.space.constrain(self.points(size, rng))
 
     @property
     def log_prior_mass(self) -> tuple[float, float]:
@@ -256,8 +256,8 @@ class Fit(Drawing):
 
     def weighted_sample(self) -> tuple[Density, WeightedSample | None, Callable[[Array], Array]]:
         """A density, a sample of it, and the log indicator of the part that is this hypothesis's."""
-        return self.density, self.integral.sample, lambda points: np.zeros(len(points))
+        return self.coordinates, self.integral.sample, lambda points: np.zeros(len(points))
 
-    def marginal(self, group: str, label: str, grid: Array) -> Array | None:
+    def density(self, group: str, label: str, grid: Array) -> Array | None:
         log_integral = self.integral.log_value if group == "posterior" else None
         return marginal_density(self.snapshot, label, grid, log_integral)

@@ -52,3 +52,11 @@ def fits_for(
         return get(each, f"region {key}", lambda own: RegionFit(each, base, own))
 
     return [fit_of(each) for each in hypotheses]
+
+
+def posterior_of_model(hypothesis: Hypothesis) -> Any:
+    """Draws of a hypothesis whose evidence is not wanted, and may rest on improper priors."""
+    options = Options(target_mcse=0.1, progressbar=False)
+    (fit,) = fits_for([hypothesis], options, np.random.default_rng(0))
+    fit.check(allow_improper=True)
+    return fit.evidence.posterior

@@ -107,7 +107,7 @@ class PointFit(Fit):
     def _from_parent(self) -> Estimate:
         parent = self._parent
         parent.check(allow_improper=True)
-        if self._slice is not None and parent.density is parent.snapshot.density:
+        if self._slice is not None and parent.coordinates is parent.snapshot.density:
             if self._slice.target.dim == 0:
                 return Estimate(float(self._slice.target(np.empty((1, 0)))[0]), 0.0, "exact")
             points = self._slice.enter(parent.points(_ROUGH_POINTS, self._rng))
@@ -118,7 +118,7 @@ class PointFit(Fit):
         space = self.snapshot.space
         if space.dim == 0:
             return self._at_the_point()
-        values = parent.density.space.constrain(
+        values = parent.coordinates.space.constrain(
             parent.points(_ROUGH_POINTS, self._rng), derived=False
         )
         points = space.unconstrain(self.hypothesis.restricted.project(values))
@@ -129,7 +129,7 @@ class PointFit(Fit):
 
     def _in_own_space(self, points: Array) -> Array:
         assert self._slice is not None
-        values = self._parent.density.space.constrain(self._slice.place(points), derived=False)
+        values = self._parent.coordinates.space.constrain(self._slice.place(points), derived=False)
         space = self.snapshot.space
         return (
             space.unconstrain(self.hypothesis.restricted.project(values)) if space.dim else points
@@ -217,7 +217,7 @@ class RegionFit(Drawing):
             description=self.hypothesis.description,
             shared_errors=errors
             | {f"{self.base.token}:{self.hypothesis.clauses}": float(np.hypot(own, prior.mcse))},
-            sampler=self,
+            posterior=self,
         )
 
     def _posterior_mass(self) -> tuple[float, dict[str, float], float, str]:
@@ -232,7 +232,7 @@ class RegionFit(Drawing):
             }
             if exact := box_mass(known, small, self.inequalities.on(small)):
                 return exact.log_value, shared, 0.0, "exact"
-        space = base.density.space
+        space = base.coordinates.space
         if whole.sample is not None and space.dim > 2:
             share = whole.sample.log_mean(self.inequalities.on(space).log_indicator)
             # Points that all agree say no more than that the other side has less than one's mass.
@@ -252,10 +252,10 @@ class RegionFit(Drawing):
     def _integral(self) -> Estimate:
         base = self.base
         points, budget = base.points(_ROUGH_POINTS, self._rng), base.budget()
-        region = self.inequalities.on(base.density.space)
+        region = self.inequalities.on(base.coordinates.space)
         try:
             return integrate_region(
-                base.density.target, region, points, budget=budget, rng=self._rng
+                base.coordinates.target, region, points, budget=budget, rng=self._rng
             )
         except EmptyRegionError:
             raise InputError(
@@ -274,18 +274,18 @@ class RegionFit(Drawing):
         own = self._integral.sample if "_integral" in vars(self) else sample
         return density, own, self.inequalities.on(density.space).log_indicator
 
-    def draws(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
+    def values(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
         if not self.inequalities.space.dim:
-            return self.base.draws(size, rng)
-        space, points = self.base.density.space, self.base.points(4 * size, rng)
+            return self.base.values(size, rng)
+        space, points = self.base.coordinates.space, self.base.points(4 * size, rng)
         points = points[self.inequalities.on(space).contains(points)][:size]
         return space.constrain(
             points if len(points) == size else self._integral.resample(size, rng)
         )
 
-    def marginal(self, group: str, label: str, grid: Array) -> Array | None:
+    def density(self, group: str, label: str, grid: Array) -> Array | None:
         """The base's, cut and renormalised, if the region is about this element alone."""
-        whole, space = self.base.marginal(group, label, grid), self.inequalities.space
+        whole, space = self.base.density(group, label, grid), self.inequalities.space
         region, line = self.inequalities.on(space), element_line(space, label, grid)
         if (
             whole is None

@@ -14,15 +14,15 @@ from bfmodels.inference.options import Options
 from bfmodels.results.analysis.curves import over_prefixes
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import EvidenceSource
 
 if TYPE_CHECKING:
     from bfmodels.inference.fits import AnyFit
 
 
-class FittedSource(EvidenceSource):
+class FittedSource:
     def __init__(
         self,
+        scores: Scores,
         evidences: Mapping[str, Evidence],
         hypotheses: Mapping[str, Any],
         fits: Mapping[str, AnyFit],
@@ -30,10 +30,11 @@ class FittedSource(EvidenceSource):
         seed: int,
         again: Callable[[Mapping[str, Any]], Scores],
     ) -> None:
-        super().__init__(evidences, hypotheses)
+        self.evidences, self.hypotheses, self._scores = evidences, hypotheses, scores
         self._fits, self._options, self._seed, self._again = fits, options, seed, again
 
-    def sensitivity(self, scores: Scores, setting: str, values: Array) -> Scores:
+    def sensitivity(self, setting: str, values: Array) -> Scores:
+        scores = self._scores
         from bfmodels.inference.sensitivity import evidence_curves
 
         rng = np.random.default_rng(self._seed)

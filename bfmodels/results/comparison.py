@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bfmodels.core.errors import InputError
+from bfmodels.core.pickling import Portable
 from bfmodels.results.analysis import tables
-from bfmodels.results.analysis.curves import CurveSource, curve_values
+from bfmodels.results.analysis.curves import curve_details, curve_values
+from bfmodels.results.details import Analysis, Details
+from bfmodels.results.evidence import Evidence
 from bfmodels.results.scores import ByName, Scores
-from bfmodels.results.source import Source
 from bfmodels.results.text import display
 
 if TYPE_CHECKING:
@@ -24,14 +26,14 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Portable):
     """Bayes factors between named hypotheses.
 
     Numbers are floats, or DataArrays when the comparison has extra dimensions. Logs are natural.
     """
 
     scores: Scores
-    source: Source
+    details: Details
 
     def _pair(self, a: str, b: str) -> tuple[int, int]:
         return self.scores.position(a), self.scores.position(b)
@@ -101,7 +103,7 @@ class Comparison:
 
     def table(self, reference: str | None = None) -> pd.DataFrame:
         """A row for each hypothesis, with factors against ``reference``: ``H0`` or else the best."""
-        return tables.comparison_table(self.scores, self.source, reference)
+        return tables.comparison_table(self.scores, self.details, reference)
 
     def inclusion(self, matched: bool | None = None) -> pd.DataFrame:
         """For each term, the Bayes factor of the models with it over those without it.
@@ -115,25 +117,25 @@ class Comparison:
 
     @property
     def hypotheses(self) -> Mapping[str, Any]:
-        return self.source.hypotheses
+        return self.details.hypotheses
 
     @property
     def diagnostics(self) -> dict[str, Mapping[str, Any]]:
         """For each hypothesis, the checks that its estimate passed."""
-        return {name: self.source.entry(name).diagnostics for name in self.scores.names}
+        return {name: self.details.entries[name].diagnostics for name in self.scores.names}
 
     @property
     def idata(self) -> xr.DataTree | None:
         """The joint trace of a product-space comparison; None for other routes."""
-        return self.source.idata
+        return self.details.idata
 
     def posterior(self, name: str) -> xr.DataTree:
         """Draws from one hypothesis's posterior, for ArviZ."""
-        return self.source.posterior(self._spelt(name))
+        return self.details.entries[self._spelt(name)].posterior.draws()
 
     def prior(self, name: str) -> xr.DataTree:
         """Draws from one hypothesis's prior, with its predictions."""
-        return self.source.prior(self._spelt(name))
+        return self.details.entries[self._spelt(name)].posterior.prior_draws()
 
     def summary(self, name: str, prob: float = 0.95) -> pd.DataFrame:
         """Posterior mean, sd, median and equal-tailed interval of each of a hypothesis's variables."""
@@ -147,7 +149,7 @@ class Comparison:
         """
         from bfmodels.results.analysis.averaging import average
 
-        return average(self.scores, self.source, var_name, among)
+        return average(self.scores, self.details, var_name, among)
 
     def sensitivity(self, **setting: Any) -> Comparison:
         """The comparison over values of one prior setting, as in ``.sensitivity(scale=[0.5, 1])``.
@@ -158,10 +160,18 @@ class Comparison:
         if len(setting) != 1:
             raise InputError("Vary one setting at a time, as in .sensitivity(scale=[0.5, 1, 1.5]).")
         ((name, values),) = setting.items()
-        return Comparison(
-            self.source.sensitivity(self.scores, name, curve_values(name, values)),
-            CurveSource(self.source),
-        )
+        return self._curve(self._analysis().sensitivity(name, curve_values(name, values)))
+
+    def _analysis(self) -> Analysis:
+        if self.details.analysis is None:
+            raise InputError(
+                "This result is a curve or was loaded from a file, so it has no models to vary "
+                "and no raw data. Ask a result of compare() or of a default test."
+            )
+        return self.details.analysis
+
+    def _curve(self, scores: Scores) -> Comparison:
+        return Comparison(scores, curve_details(self.details, scores.names))
 
     def sequential(self, n: Sequence[int] | None = None) -> Comparison:
         """The comparison as the observations came in, along the dimension ``n``.
@@ -169,19 +179,19 @@ class Comparison:
         By default after every observation for the binomial, t and correlation tests, and at up to
         50 evenly spaced sizes otherwise.
         """
-        return Comparison(self.source.sequential(n), CurveSource(self.source))
+        return self._curve(self._analysis().sequential(n))
 
     def report(self, a: str | None = None, b: str | None = None) -> str:
         """A paragraph for a paper: hypotheses, priors, factor, error, method and estimates."""
         from bfmodels.results.text.report import report
 
-        return report(self.scores, self.source, *tables.headline_pair(self.scores, a, b))
+        return report(self.scores, self.details, *tables.headline_pair(self.scores, a, b))
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a netCDF file with the numbers, descriptions, diagnostics and draws, for `load`."""
-        from bfmodels.results.io.storage import save_comparison
+        from bfmodels.results.io.comparison_file import write_comparison
 
-        return save_comparison(self, path)
+        return write_comparison(self.scores, self.details, path)
 
     def plot(
         self,
@@ -199,17 +209,22 @@ class Comparison:
         """
         from bfmodels.results.plots.kinds import plot
 
-        return plot(self.scores, self.source, kind, a, b, var_name, ax)
+        return plot(self.scores, self.details, kind, a, b, var_name, ax)
 
     def __repr__(self) -> str:
-        return display.as_text(self.scores, self.source)
+        return display.as_text(self.scores, self.details)
 
     def _repr_html_(self) -> str:
-        return display.as_html(self.scores, self.source)
+        return display.as_html(self.scores, self.details)
 
 
 def load(path: str | PathLike[str]) -> Any:
     """Read a saved `Comparison` or `Evidence`. It does everything that needs no new fit."""
-    from bfmodels.results.io.storage import load
+    from bfmodels.results.io.archive import read_archive
+    from bfmodels.results.io.comparison_file import read_comparison
+    from bfmodels.results.io.evidence_file import read_evidence
 
-    return load(path)
+    metadata, groups = read_archive(path)
+    if metadata.pop("kind") == "evidence":
+        return Evidence(**read_evidence(metadata, groups))
+    return Comparison(*read_comparison(metadata, groups))

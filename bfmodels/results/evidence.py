@@ -7,35 +7,24 @@ from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.markup import preformatted
+from bfmodels.core.methods import Method
+from bfmodels.core.pickling import Portable
 from bfmodels.data.signature import DataSignature
+from bfmodels.results.posterior import Posterior
 from bfmodels.results.text.wording import format_estimate
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-class Sampler(Protocol):
-    """Makes a hypothesis's draws when they are asked for."""
-
-    def posterior(self) -> xr.DataTree: ...
-
-    def prior(self) -> xr.DataTree: ...
-
-    def predictions(self) -> xr.Dataset: ...
-
-    def marginal(self, group: str, label: str, grid: Array) -> Array | None:
-        """The exact density of one element in the ``"prior"`` or ``"posterior"``, if it is known."""
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class Evidence:
+class Evidence(Portable):
     """The log marginal likelihood of a hypothesis. Make one by hand to wrap another tool's figure.
 
     Attributes
@@ -62,11 +51,13 @@ class Evidence:
         The elements that the hypothesis sets to numbers.
     automatic_priors
         For each term of a Bambi model, the prior that was scaled from the data, or empty text.
+    posterior
+        The way to its draws, where a model stands behind it.
     """
 
     log_evidence: float
     mcse: float
-    method: str = "given"
+    method: str = Method.GIVEN.value
     _: KW_ONLY
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     idata: xr.DataTree | None = None
@@ -77,9 +68,10 @@ class Evidence:
     shared_errors: Mapping[str, float] = field(default_factory=dict)
     fixed: Mapping[str, float] = field(default_factory=dict)
     automatic_priors: Mapping[str, str] = field(default_factory=dict)
-    sampler: Sampler | None = None
+    posterior: Posterior | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "method", str(self.method))
         if not (isinstance(self.log_evidence, Real) and np.isfinite(self.log_evidence)):
             raise InputError(f"log_evidence must be a finite number, not {self.log_evidence!r}.")
         if not (isinstance(self.mcse, Real) and 0 <= float(self.mcse) < np.inf):
@@ -92,9 +84,9 @@ class Evidence:
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a netCDF file that `load` reads back, to be compared later on the same data."""
-        from bfmodels.results.io.storage import save_evidence
+        from bfmodels.results.io.evidence_file import write_evidence
 
-        return save_evidence(self, path)
+        return write_evidence(vars(self), path)
 
     def __repr__(self) -> str:
         estimate = format_estimate(self.log_evidence, self.mcse)

@@ -246,7 +246,9 @@ def test_individual_differences_do_not_pass_for_an_effect():
 
 def test_subject_brings_the_slopes_that_the_design_supports():
     def null(data):
-        return bf.anova("y ~ cue * load + arm", data, subject="id").source.entry("H0").description
+        return (
+            bf.anova("y ~ cue * load + arm", data, subject="id").details.entries["H0"].description
+        )
 
     assert null(repeated()) == "y ~ 1 + (1|id) + (cue|id) + (load|id)"
     assert null(repeated(trials=2)) == "y ~ 1 + (1|id) + (cue|id) + (load|id) + (cue:load|id)"

@@ -20,9 +20,9 @@ from bfmodels.inference.options import Options
 from bfmodels.inference.preparation import blaming, keeping_work, named_hypotheses, prepare
 from bfmodels.inference.product_space.submodel import PseudoPrior, Submodel
 from bfmodels.results.comparison import Comparison
+from bfmodels.results.details import Details, Entry
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.scores import Scores, log_prior_probabilities
-from bfmodels.results.source import EvidenceSource
 
 _FEWEST_ENTRIES = 20
 _MOST_VALUES = 500_000_000
@@ -194,7 +194,7 @@ class ProductSpace:
                 trace,
             )
 
-    def _source(self, chain: IndexChain, trace: xr.DataTree) -> EvidenceSource:
+    def _source(self, chain: IndexChain, trace: xr.DataTree) -> Details:
         transitions = pd.DataFrame(chain.transitions, self.names, self.names)
         evidences = {}
         for number, (name, each) in enumerate(self._submodels.items()):
@@ -215,28 +215,11 @@ class ProductSpace:
             evidences[name] = replace(
                 each.pilot, method="product_space", diagnostics=diagnostics, idata=posterior
             )
-        return IndexSource(evidences, self._given, trace, transitions)
-
-
-class IndexSource(EvidenceSource):
-    def __init__(
-        self,
-        evidences: Mapping[str, Evidence],
-        hypotheses: Mapping[str, Any],
-        trace: xr.DataTree,
-        transitions: pd.DataFrame,
-    ) -> None:
-        super().__init__(evidences, hypotheses)
-        self.idata = trace
         least = min(each.diagnostics["index_ess"] for each in evidences.values())
         switches = transitions.to_numpy().sum() - np.trace(transitions)
-        self.notes = (
-            f"The index switched {switches:,} times; its effective sample size is {least:,.0f}.",
-        )
-
-    def posterior(self, name: str) -> Any:
-        """The draws during which the hypothesis was active."""
-        return self.evidences[name].idata
+        note = f"The index switched {switches:,} times; its effective sample size is {least:,.0f}."
+        entries = {name: Entry.of(each) for name, each in evidences.items()}
+        return Details(entries, self._given, notes=(note,), idata=trace)
 
 
 def _choices(names: list[str], pseudo_priors: Any) -> dict[str, Any]:

@@ -33,7 +33,7 @@ class Submodel:
             fit.inequalities,
             fit.snapshot.density,
         )
-        values = fit.draws(POSTERIOR_DRAWS, rng)
+        values = fit.values(POSTERIOR_DRAWS, rng)
         points = (
             plain.space.unconstrain(values) if plain.space.dim else np.empty((POSTERIOR_DRAWS, 0))
         )

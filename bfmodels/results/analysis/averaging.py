@@ -7,14 +7,13 @@ import xarray as xr
 
 from bfmodels.core.errors import InputError, unknown_name
 from bfmodels.core.model_names import ModelNames
+from bfmodels.results.details import Details
+from bfmodels.results.posterior import DRAWS
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Source
-
-_DRAWS = 4_000
 
 
 def average(
-    scores: Scores, source: Source, var_name: str, among: Sequence[str] | None
+    scores: Scores, details: Details, var_name: str, among: Sequence[str] | None
 ) -> xr.DataArray:
     if scores.dims:
         raise InputError(f"Averaging needs a result without the dimension {scores.dims[0]!r}.")
@@ -27,12 +26,12 @@ def average(
     # Evenly spaced picks give each hypothesis its share to within one draw.
     shares = np.cumsum(np.exp(logs - np.logaddexp.reduce(logs)))
     chosen, counts = np.unique(
-        np.searchsorted(shares, (np.arange(_DRAWS) + 0.5) / _DRAWS), return_counts=True
+        np.searchsorted(shares, (np.arange(DRAWS) + 0.5) / DRAWS), return_counts=True
     )
     names = [scores.names[n] for n in positions[chosen]]
     parts = [
         _spread(each, count, rng)
-        for each, count in zip(_variables(scores, source, names, var_name), counts, strict=True)
+        for each, count in zip(_variables(scores, details, names, var_name), counts, strict=True)
     ]
     labelled = [
         part.assign_coords(hypothesis=("draw", [name] * part.sizes["draw"]))
@@ -50,18 +49,20 @@ def average(
         raise InputError(
             f"{var_name!r} has different shapes or labels in {names}. Choose some with among=."
         ) from None
-    shuffled = joined.isel(draw=rng.permutation(_DRAWS)).assign_coords(draw=range(_DRAWS))
+    shuffled = joined.isel(draw=rng.permutation(DRAWS)).assign_coords(draw=range(DRAWS))
     return shuffled.expand_dims(chain=[0]).transpose("chain", "draw", ...).rename(var_name)
 
 
 def _variables(
-    scores: Scores, source: Source, names: list[str], var_name: str
+    scores: Scores, details: Details, names: list[str], var_name: str
 ) -> list[xr.DataArray]:
-    posteriors = [source.posterior(name)["posterior"].to_dataset() for name in names]
-    fixed = [source.entry(name).fixed for name in names]
+    posteriors = [
+        details.entries[name].posterior.draws()["posterior"].to_dataset() for name in names
+    ]
+    fixed = [details.entries[name].fixed for name in names]
     if not any(var_name in each for each in (*posteriors, *fixed)):
         known = [str(key) for each in posteriors for key in each.data_vars]
-        predictions = [source.predictions(name) for name in names] if source.can_predict else []
+        predictions = _predictions(details, names)
         if not any(var_name in each for each in predictions):
             raise unknown_name(
                 "variable",
@@ -89,6 +90,14 @@ def _variables(
         each if isinstance(each, xr.DataArray) else xr.full_like(template, each, float)
         for each in found
     ]
+
+
+def _predictions(details: Details, names: list[str]) -> list[xr.Dataset]:
+    """Empty unless every hypothesis can predict."""
+    try:
+        return [details.entries[name].posterior.predictions() for name in names]
+    except InputError:
+        return []
 
 
 def _spread(draws: xr.DataArray, count: int, rng: np.random.Generator) -> xr.DataArray:

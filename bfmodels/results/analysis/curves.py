@@ -1,6 +1,6 @@
 """Comparisons along one more dimension: a prior's setting, or the number of observations."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,30 +8,20 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
+from bfmodels.core.model_names import OnDemand
 from bfmodels.data.columns import as_numbers
+from bfmodels.results.details import Details
+from bfmodels.results.posterior import StoredPosterior
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Entry, Source
 
 _DEFAULT_STEPS, _MOST_VALUES = 50, 10_000
 
 
-class CurveSource(Source):
+def curve_details(details: Details, names: Sequence[str]) -> Details:
     """Describes the hypotheses as they were first stated."""
-
-    def __init__(self, base: Source) -> None:
-        self._base, self.title, self.notes = base, base.title, base.notes
-
-    @property
-    def hypotheses(self) -> Mapping[str, Any]:
-        return self._base.hypotheses
-
-    def entry(self, name: str) -> Entry:
-        return self._base.entry(name)
-
-    def posterior(self, name: str) -> Any:
-        raise InputError("A curve has no draws. Ask the comparison that it was made from.")
-
-    prior = posterior
+    nothing = StoredPosterior("a curve has none. Ask the comparison that it was made from.")
+    entries = OnDemand(names, lambda name: replace(details.entries[name], posterior=nothing))
+    return replace(details, entries=entries, idata=None, analysis=None)
 
 
 def curve_values(name: str, values: Any) -> Array:

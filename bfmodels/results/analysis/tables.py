@@ -9,9 +9,9 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
+from bfmodels.results.details import Details
 from bfmodels.results.elements import elements_of
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Source
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +52,7 @@ def headline_pair(scores: Scores, a: str | None = None, b: str | None = None) ->
     return a, next(x for x in best if x != a) if b is None else b
 
 
-def comparison_table(scores: Scores, source: Source, reference: str | None) -> pd.DataFrame:
+def comparison_table(scores: Scores, details: Details, reference: str | None) -> pd.DataFrame:
     import pandas as pd
 
     against = reference_of(scores) if reference is None else scores.position(reference)
@@ -80,7 +80,8 @@ def comparison_table(scores: Scores, source: Source, reference: str | None) -> p
         {key: np.broadcast_to(x, shape).ravel() for key, x in columns.items()}, index
     )
     methods = [
-        source.entry(name).method for name in (names if len(names) <= _MOST_ENTRIES else names[-1:])
+        details.entries[name].method
+        for name in (names if len(names) <= _MOST_ENTRIES else names[-1:])
     ]
     table["method"] = np.repeat(methods, len(table) // len(methods))
     table.attrs["reference"] = names[against]

@@ -183,7 +183,7 @@ def plot_prior_predictive(request: Request) -> Axes:
     """What each hypothesis expected of the data, or of their mean, and what was observed."""
     ax, statistics = axes(request.ax), {}
     for name in (request.a, request.b):
-        prior = request.source.prior(name)
+        prior = request.details.entries[name].posterior.prior_draws()
         if "prior_predictive" not in prior.children:
             raise InputError(
                 f"{name!r} has no prior predictions: it has an improper prior, as most default "

@@ -18,9 +18,9 @@ _MOST_PANELS = 12
 
 
 def _index(request: Request) -> Array:
-    if request.source.idata is None:
+    if request.details.idata is None:
         raise InputError("This plot needs the result of product_space(...).sample().")
-    return np.asarray(request.source.idata["posterior/model_index"])
+    return np.asarray(request.details.idata["posterior/model_index"])
 
 
 def plot_model_index(request: Request) -> Axes:
@@ -47,7 +47,7 @@ def plot_model_index(request: Request) -> Axes:
 def plot_pseudo_priors(request: Request) -> Any:
     """A panel for each parameter: its draws while its hypothesis is active, and while it is not."""
     index, panels = _index(request).ravel(), []
-    joint = elements_of(request.source.idata["posterior"])  # type: ignore[index]
+    joint = elements_of(request.details.idata["posterior"])  # type: ignore[index]
     for number, name in enumerate(request.scores.names):
         prefix = prefix_of(name)
         own = {

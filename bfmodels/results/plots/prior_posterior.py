@@ -10,23 +10,25 @@ from bfmodels.core.errors import InputError, unknown_name
 from bfmodels.results.elements import elements_of, without_quotes
 from bfmodels.results.plots.request import Request
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
-from bfmodels.results.source import Source
+from bfmodels.results.posterior import Posterior
 from bfmodels.results.text.wording import format_factor
 
 
 def plot_prior_posterior(request: Request) -> Axes:
-    scores, source, a, b, var_name = (
+    scores, details, a, b, var_name = (
         request.scores,
-        request.source,
+        request.details,
         request.a,
         request.b,
         request.var_name,
     )
-    free, null = (b, a) if len(source.entry(a).fixed) > len(source.entry(b).fixed) else (a, b)
+    free, null = (b, a) if len(details.entries[a].fixed) > len(details.entries[b].fixed) else (a, b)
     fixed = {
-        key: x for key, x in source.entry(null).fixed.items() if key not in source.entry(free).fixed
+        key: x
+        for key, x in details.entries[null].fixed.items()
+        if key not in details.entries[free].fixed
     }
-    elements = elements_of(source.posterior(free)["posterior"])
+    elements = elements_of(details.entries[free].posterior.draws()["posterior"])
     if not elements:
         raise InputError(f"{free!r} has no free parameter to plot. Choose another with a=.")
     label = (
@@ -40,8 +42,8 @@ def plot_prior_posterior(request: Request) -> Axes:
     if np.ptp(draws) == 0:
         raise InputError(f"{label!r} is fixed under {free!r}. Choose another with var_name= or a=.")
     grid = _grid(draws, point)
-    posterior = _density(source, free, "posterior", label, grid)
-    prior = _density(source, free, "prior", label, grid)
+    posterior = _density(details.entries[free].posterior, "posterior", label, grid)
+    prior = _density(details.entries[free].posterior, "prior", label, grid)
     shown = (prior > 0) | (posterior > 0)
     ax = axes(request.ax, height=4.6)
     ax.plot(grid, posterior, color=COLOURS[0], linewidth=2, label="Posterior")
@@ -63,7 +65,7 @@ def plot_prior_posterior(request: Request) -> Axes:
             clip_on=False,
             zorder=5,
         )
-    low, median, high = np.quantile(draws, [0.025, 0.5, 0.975])
+    low, median, high = details.entries[free].posterior.quantiles(label, [0.025, 0.5, 0.975])
     ax.errorbar(
         median,
         1.08 * peak,
@@ -97,11 +99,12 @@ def _grid(draws: Array, point: float | None) -> Array:
     return np.union1d(np.linspace(start, stop, 400), fine[(fine > start) & (fine < stop)])
 
 
-def _density(source: Source, name: str, group: str, label: str, grid: Array) -> Array:
-    exact = source.marginal(name, group, label, grid)
+def _density(posterior: Posterior, group: str, label: str, grid: Array) -> Array:
+    exact = posterior.density(group, label, grid)
     if exact is not None:
         return exact
-    draws = elements_of(getattr(source, group)(name)[group]).get(label)
+    trace = posterior.prior_draws() if group == "prior" else posterior.draws()
+    draws = elements_of(trace[group]).get(label)
     if draws is None:
         raise InputError(
             f"{label!r} rests on an improper prior, which cannot be drawn. Choose another with "

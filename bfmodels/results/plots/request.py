@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+from bfmodels.results.details import Details
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Source
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Request:
     """``a`` and ``b`` are always filled in; ``asked`` is ``a`` only if the user named it."""
 
     scores: Scores
-    source: Source
+    details: Details
     a: str
     b: str
     asked: str | None

@@ -7,8 +7,8 @@ import numpy as np
 
 from bfmodels.core.markup import preformatted
 from bfmodels.results.analysis.tables import headline_pair, ranking, reference_of
+from bfmodels.results.details import Details
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Source
 from bfmodels.results.text.wording import (
     format_estimate,
     format_factor,
@@ -39,12 +39,12 @@ def sentence(scores: Scores, a: int, b: int) -> str:
     )
 
 
-def _layout(scores: Scores, source: Source) -> _Layout:
+def _layout(scores: Scores, details: Details) -> _Layout:
     count, reference = len(scores.names), reference_of(scores)
     ranked = ranking(scores)
     shown = list(range(count)) if count <= _MOST_ROWS else [int(n) for n in ranked[:_MOST_ROWS]]
-    entries = {scores.names[n]: source.entry(scores.names[n]) for n in shown}
-    notes = list(source.notes)
+    entries = {scores.names[n]: details.entries[scores.names[n]] for n in shown}
+    notes = list(details.notes)
     for note in dict.fromkeys(note for entry in entries.values() for note in entry.notes):
         concerned = [name for name, entry in entries.items() if note in entry.notes]
         notes.append(note if len(concerned) == len(entries) else f"{', '.join(concerned)}: {note}")
@@ -108,11 +108,11 @@ def _shortened(lines: list[str]) -> str:
     return "\n".join([*lines[: _MOST_DESCRIPTION_LINES - 1], "..."] if too_many else lines)
 
 
-def as_text(scores: Scores, source: Source) -> str:
-    layout = _layout(scores, source)
+def as_text(scores: Scores, details: Details) -> str:
+    layout = _layout(scores, details)
     table = [layout.header, *layout.rows]
     first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
-    lines = [source.title, *layout.headlines, ""]
+    lines = [details.title, *layout.headlines, ""]
     for name, *cells in table:
         padded = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
         lines.append("  ".join([name.ljust(first), *padded]))
@@ -122,8 +122,8 @@ def as_text(scores: Scores, source: Source) -> str:
     return "\n".join([*lines, *layout.notes]).rstrip()
 
 
-def as_html(scores: Scores, source: Source) -> str:
-    layout = _layout(scores, source)
+def as_html(scores: Scores, details: Details) -> str:
+    layout = _layout(scores, details)
 
     def row(cells: list[str], tag: str, last: str) -> str:
         joined = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
@@ -135,7 +135,7 @@ def as_html(scores: Scores, source: Source) -> str:
     # These classes stop MathJax from reading a dollar sign in a name as mathematics.
     return (
         '<div class="tex2jax_ignore '
-        f'mathjax_ignore"><p><b>{escape(source.title)}</b>{headlines}</p>'
+        f'mathjax_ignore"><p><b>{escape(details.title)}</b>{headlines}</p>'
         f"<table><thead>{row(layout.header, 'th', 'model')}</thead><tbody>{''.join(body)}</tbody>"
         f"</table>{notes}</div>"
     )

@@ -3,10 +3,11 @@
 import numpy as np
 
 from bfmodels.core.errors import InputError
+from bfmodels.core.methods import IN_PROSE
 from bfmodels.core.model_names import ModelNames
+from bfmodels.results.details import PLAIN_TITLE, Details
 from bfmodels.results.elements import elements_of
 from bfmodels.results.scores import Scores
-from bfmodels.results.source import Source
 from bfmodels.results.text.wording import (
     format_estimate,
     format_factor,
@@ -15,28 +16,18 @@ from bfmodels.results.text.wording import (
     verdict,
 )
 
-_METHODS = {
-    "exact": "a closed form",
-    "quadrature": "numerical integration",
-    "bridge": "bridge sampling",
-    "importance": "importance sampling",
-    "reciprocal": "Gelfand-Dey sampling",
-    "savage_dickey": "the Savage-Dickey density ratio",
-    "product_space": "product-space sampling",
-    "given": "another tool",
-}
 _IN_DATA_UNITS = ("difference", "mean")
 _MOST_ESTIMATES = 4
 
 
-def report(scores: Scores, source: Source, a: str, b: str) -> str:
+def report(scores: Scores, details: Details, a: str, b: str) -> str:
     if scores.dims:
         raise InputError(
             f"A report is about one test, but this result has the dimension {scores.dims[0]!r}."
         )
     pair, entries = (
         (scores.position(a), scores.position(b)),
-        [source.entry(name) for name in (a, b)],
+        [details.entries[name] for name in (a, b)],
     )
     log_bf, error = float(scores.log_bf(*pair)), float(scores.mcse(*pair))
     own, shared = split_shared([entry.description for entry in entries])
@@ -46,7 +37,7 @@ def report(scores: Scores, source: Source, a: str, b: str) -> str:
     ]
     winner, loser = (a, b) if log_bf >= 0 else (b, a)
     methods = " and ".join(
-        dict.fromkeys(_METHODS.get(entry.method, entry.method) for entry in entries)
+        dict.fromkeys(IN_PROSE.get(entry.method, entry.method) for entry in entries)
     )
     accuracy = (
         "has no numerical error"
@@ -54,31 +45,35 @@ def report(scores: Scores, source: Source, a: str, b: str) -> str:
         else f"has a numerical standard error of {format_relative_error(error).removeprefix('± ')}"
     )
     sentences = [
-        f"{'' if source.title == Source.title else f'{source.title}. '}We compared {sides[0]} "
+        f"{'' if details.title == PLAIN_TITLE else f'{details.title}. '}We compared {sides[0]} "
         f"with {sides[1]}.",
         *([f"Both start from the model {'; '.join(shared)}."] if shared else []),
-        *dict.fromkeys([*source.notes, *entries[0].notes, *entries[1].notes]),
+        *dict.fromkeys([*details.notes, *entries[0].notes, *entries[1].notes]),
         f"The Bayes factor for {a} over {b} was {format_factor(log_bf)} (natural log "
         f"{format_estimate(log_bf, error if error >= 1e-5 else 0)}): "
         f"the data were {format_factor(abs(log_bf))} times as likely under {winner} as under "
         f"{loser}, which is {verdict(log_bf, a, b)}.",
         f"It was computed with bfmodels by {methods} and {accuracy}.",
-        *_estimates(scores, source, a, b),
+        *_estimates(scores, details, a, b),
     ]
     return " ".join(sentences)
 
 
-def _estimates(scores: Scores, source: Source, a: str, b: str) -> list[str]:
+def _estimates(scores: Scores, details: Details, a: str, b: str) -> list[str]:
     """Of what the two hypotheses differ in, under the one that leaves it free."""
-    free, other = (b, a) if len(source.entry(a).fixed) > len(source.entry(b).fixed) else (a, b)
-    tested = [label for label in source.entry(other).fixed if label not in source.entry(free).fixed]
+    free, other = (
+        (b, a) if len(details.entries[a].fixed) > len(details.entries[b].fixed) else (a, b)
+    )
+    tested = [
+        label for label in details.entries[other].fixed if label not in details.entries[free].fixed
+    ]
     terms: list[str] = []
     if isinstance(scores.names, ModelNames):
         own = {name: scores.names.terms_of(scores.position(name)) for name in (a, b)}
         free, other = sorted((a, b), key=lambda name: -len(own[name]))
         terms = [term for term in own[free] if term not in own[other]]
     try:
-        elements = elements_of(source.posterior(free)["posterior"])
+        elements = elements_of(details.entries[free].posterior.draws()["posterior"])
     except InputError:  # only its evidence is known
         return []
     in_units = [
@@ -95,7 +90,7 @@ def _estimates(scores: Scores, source: Source, a: str, b: str) -> list[str]:
     )
     parts = []
     for label in labels[:_MOST_ESTIMATES]:
-        low, median, high = np.quantile(elements[label].astype(float), [0.025, 0.5, 0.975])
+        low, median, high = details.entries[free].posterior.quantiles(label, [0.025, 0.5, 0.975])
         decimals = int(np.clip(1 - np.floor(np.log10(high - low + 1e-12) - 0.5), 0, 12))
         parts.append(f"{label} was {median:.{decimals}f} [{low:.{decimals}f}, {high:.{decimals}f}]")
     return (

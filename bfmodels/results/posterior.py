@@ -1,0 +1,76 @@
+"""The one way from a result to a hypothesis's draws, densities and quantiles."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import BayesFactorError, InputError
+from bfmodels.results.elements import elements_of
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+DRAWS = 4_000
+
+
+class Posterior(ABC):
+    """What one hypothesis says of its parameters. What it cannot give is an `InputError`."""
+
+    @abstractmethod
+    def draws(self) -> xr.DataTree:
+        """A trace with the group ``posterior``."""
+
+    @abstractmethod
+    def prior_draws(self) -> xr.DataTree:
+        """A trace with the group ``prior``, and ``prior_predictive`` if data can be simulated."""
+
+    @abstractmethod
+    def predictions(self) -> xr.Dataset:
+        """Posterior predictions of the observed variables."""
+
+    def density(self, group: str, label: str, grid: Array) -> Array | None:
+        """One element's exact density in the ``"prior"`` or ``"posterior"``, if it is known."""
+        return None
+
+    def quantiles(self, label: str, probabilities: Sequence[float]) -> Array:
+        """Of one element, named as ArviZ prints it."""
+        variable = self.draws()["posterior"].to_dataset()
+        names = [name for name in variable.data_vars if label.startswith(str(name))]
+        return np.quantile(elements_of(variable[names])[label].astype(float), probabilities)
+
+    def at_hand(self) -> dict[str, xr.DataTree]:
+        """The ``"posterior"`` and ``"prior"`` draws that need no new fit, for saving."""
+        found = {}
+        for group, draw in (("posterior", self.draws), ("prior", self.prior_draws)):
+            with suppress(BayesFactorError):
+                found[group] = draw()
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class StoredPosterior(Posterior):
+    """Draws with no model behind them. ``reason`` says why there is nothing more."""
+
+    reason: str
+    posterior: xr.DataTree | None = None
+    prior: xr.DataTree | None = None
+
+    def draws(self) -> xr.DataTree:
+        if self.posterior is None:
+            raise InputError(f"There are no draws: {self.reason}")
+        return self.posterior
+
+    def prior_draws(self) -> xr.DataTree:
+        if self.prior is None:
+            raise InputError(f"There are no draws of the prior: {self.reason}")
+        return self.prior
+
+    def predictions(self) -> xr.Dataset:
+        raise InputError(f"There are no predictions: {self.reason}")
