@@ -11,6 +11,7 @@ import pymc as pm
 import bfmodels as bf
 from benchmarks.nested import seconds
 from benchmarks.traces import PROBLEMS, as_stored, sampled
+from bfmodels.backend.draws.traces import checked_trace
 
 
 def trials(subjects=40, items=40, seed=0):
@@ -62,10 +63,13 @@ def audit_cost(name):
     trace = as_stored(model, sampled(name, 1)[0])
 
     def audit():
-        examination = bf.Hypothesis(model).examine(np.random.default_rng(0))
-        _ = examination.target
+        snapshot = bf.Hypothesis(model).frozen().snapshot()
+        space, target = snapshot.space, snapshot.target
         return seconds(
-            lambda: (examination.require_sound(allow_improper=False), examination.points(trace))
+            lambda: (
+                snapshot.require_sound(allow_improper=False),
+                checked_trace(space, target, trace),
+            )
         )
 
     extra, whole = (

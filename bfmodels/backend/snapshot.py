@@ -1,31 +1,36 @@
-"""All that one call learns about one model, each part worked out once and only if needed."""
+"""A private copy of a model and its data, and all that follows from that copy alone."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pymc as pm
 
-from bfmodels.backend.audit.observations import observed_values
 from bfmodels.backend.audit.prior_mass import PriorMass, prior_mass
 from bfmodels.backend.audit.structure import Audit, audit_structure
 from bfmodels.backend.density.conjugate import Conjugate, conjugate_form
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
-from bfmodels.backend.draws.traces import checked_points
+from bfmodels.backend.graph.queries import observed_values
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, ModelError, improper_message
 from bfmodels.estimators.target import Budget, Target
 
 
+@dataclass(frozen=True, eq=False)
 class Snapshot:
-    def __init__(self, model: pm.Model, roles: Mapping[str, str], rng: np.random.Generator) -> None:
-        self.model, self.roles = model, roles
-        # Separate streams, so that a result does not depend on which part was needed first.
-        self._mass_rng, self._probe_rng = rng.spawn(2)
-        self.budget = Budget()
+    """``model`` must be a `private_copy`, or be built on one, so that nothing can change it.
+
+    Each property is then a pure function of the fields, worked out once and only if needed.
+    ``seed`` and ``budget`` serve to measure the prior's mass.
+    """
+
+    model: pm.Model
+    roles: Mapping[str, str]
+    seed: int = 0
+    budget: Budget = field(default_factory=Budget)
 
     @cached_property
     def audit(self) -> Audit:
@@ -55,11 +60,12 @@ class Snapshot:
     def mass(self) -> PriorMass:
         if self.conjugate is not None:
             return PriorMass(0.0, 0.0, {}, [], [])
-        return prior_mass(self.density, self.audit, self.prior_points, self.budget, self._mass_rng)
+        rng = np.random.default_rng([self.seed, 0])
+        return prior_mass(self.density, self.audit, self.prior_points, self.budget, rng)
 
-    @property
-    def notes(self) -> list[str]:
-        return self.mass.notes
+    def starts(self, count: int, rng: np.random.Generator) -> Array:
+        """Points of the prior at which the data are possible."""
+        return self.prior_points.possible(self.target, count, rng)
 
     def require_sound(self, *, allow_improper: bool) -> None:
         """Raise every problem at once."""
@@ -69,30 +75,21 @@ class Snapshot:
             problems.append(improper_message(improper))
         Audit(problems).raise_problems()
         if self.conjugate is None:
-            self._require_possible_data()
+            self._require_possible_data(np.random.default_rng([self.seed, 1]))
 
-    def starts(self, count: int, rng: np.random.Generator) -> Array:
-        return self.prior_points.possible(self.target, count, rng)
-
-    def points(self, idata: Any) -> Array:
-        return (
-            checked_points(self.space, self.target, idata) if self.space.dim else np.empty((1, 0))
-        )
-
-    def _require_possible_data(self) -> None:
+    def _require_possible_data(self, rng: np.random.Generator) -> None:
         if self.space.dim:
-            if len(self.starts(2, self._probe_rng)) or len(self.starts(32, self._probe_rng)):
+            if len(self.starts(2, rng)) or len(self.starts(32, rng)):
                 return
-            probes = self.prior_points.overdispersed(32, self._probe_rng, 1)
+            probes = self.prior_points.overdispersed(32, rng, 1)
         elif np.isfinite(self.target(probes := np.empty((1, 0)))[0]):
             return
         data = observed_values(self.model)
         for name, values in self.density.term_values(probes).items():
             impossible = ~np.isfinite(values).any(axis=0)
             if impossible.any() and name in data:
-                rows = (
-                    data[name][impossible] if impossible.shape == data[name].shape else data[name]
-                )
+                by_row = impossible.shape == data[name].shape
+                rows = data[name][impossible] if by_row else data[name]
                 raise InputError(
                     f"The data of {name!r} lie outside the support of its likelihood, whatever the "
                     f"parameters: for example {np.ravel(rows)[:3].tolist()}. Correct the data or "

@@ -22,6 +22,14 @@ def generator(random_seed: Seed) -> np.random.Generator:
         ) from None
 
 
+@np.errstate(invalid="ignore")
+def uniforms_from_digits(points: Array, count: int) -> Array:
+    """Uniform numbers read from the points' late digits, so that a point always gets the same."""
+    mantissas = np.frexp(points)[0]
+    mixed = np.sin(7 * mantissas).sum(axis=1, keepdims=True) * 1e5 * np.sqrt(np.arange(count) + 2.5)
+    return np.clip(np.nan_to_num(mixed % 1), 1e-9, 1 - 1e-9)
+
+
 def nan_where_singular(function: Callable[[Array], Array], matrices: Array) -> Array:
     """NumPy refuses a whole stack for one bad matrix, so halve it until the culprits are alone."""
     try:

@@ -2,7 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -42,6 +43,46 @@ class EstimationError(BayesFactorError):
         super().__init__(message)
         self.traces = dict(traces or {})
         self.evidences = dict(evidences or {})
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's exception in a few words."""
+    line = str(error).strip().partition("\n")[0].rstrip(".")
+    return f"{type(error).__name__}: {line:.300}"
+
+
+@contextmanager
+def refusing(kind: type[BayesFactorError], what: str, remedy: str) -> Iterator[None]:
+    """Turn whatever a dependency raises into a refusal, with the original as its cause.
+
+    A panic in Rust derives from `BaseException`, and its class cannot be imported.
+    """
+    try:
+        yield
+    except (BayesFactorError, Warning):
+        raise
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        raise kind(f"{what} ({first_line(error)}). {remedy}") from error
+
+
+@contextmanager
+def reading_a_model() -> Iterator[None]:
+    """`refusing`, as a context or a decorator, around work on a user's model."""
+    remedy = "Check that model.debug() passes, and if so write that part of it more plainly."
+    with refusing(ModelError, "This model could not be read", remedy):
+        yield
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """Say which hypothesis a refusal is about."""
+    try:
+        yield
+    except BayesFactorError as error:
+        error.args = (f"{name!r}: {error}",)
+        raise
 
 
 def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:

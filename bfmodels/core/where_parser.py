@@ -59,6 +59,17 @@ class Clauses:
     def has_region(self) -> bool:
         return self.region != ((),)
 
+    @property
+    def key(self) -> str:
+        """The same for all ways of ordering the clauses."""
+        region = [[each.text for each in conjunction] for conjunction in self.region]
+        return repr(([each.text for each in self.equalities], region))
+
+    @property
+    def variables(self) -> set[str]:
+        relations = [*self.equalities, *(each for one in self.region for each in one)]
+        return {name for x in relations for name in variables_in(x.left) | variables_in(x.right)}
+
     def __and__(self, other: "Clauses") -> "Clauses":
         pairs = product(self.region, other.region)
         region = _alternatives(_sorted([*first, *second]) for first, second in pairs)

@@ -201,7 +201,7 @@ class _Models:
         )
         if np.linalg.norm(errors) <= 2 * _TARGET_MCSE:
             return value, 0.0, errors
-        from bfmodels.estimators.routes.integrate import from_rough_points
+        from bfmodels.estimators.routes.basins import from_rough_points
 
         rough = self._centre[used] + self._width[used] * self._rng.standard_normal((256, len(used)))
         estimate = from_rough_points(

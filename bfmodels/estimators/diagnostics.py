@@ -37,7 +37,7 @@ def split_r_hat(draws: Array) -> Array:
     within = halves.var(axis=1, ddof=1).mean(axis=0)
     between = halves.mean(axis=1).var(axis=0, ddof=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.nan_to_num(np.sqrt(1 - 1 / length + between / within), nan=np.inf)
+        return np.nan_to_num(np.sqrt(1 - 1 / length + between / within), nan=np.inf, posinf=np.inf)
 
 
 def pareto_k(terms: Array) -> float:

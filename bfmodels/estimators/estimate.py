@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.methods import Method
 
 
 class WeightedSample(Protocol):
@@ -16,8 +17,12 @@ class WeightedSample(Protocol):
     def resample(self, size: int, rng: np.random.Generator) -> Array:
         """Points of equal weight."""
 
-    def log_mean(self, log_function: Callable[[Array], Array]) -> "Average":
-        """The log of the mean of ``exp(log_function)``."""
+    def log_means(self, log_functions: Callable[[Array], Array]) -> list["Average"]:
+        """The log means of ``exp(log_functions)``, which gives one row of values for each."""
+
+
+def log_mean(sample: WeightedSample, log_function: Callable[[Array], Array]) -> "Average":
+    return sample.log_means(lambda points: log_function(points)[None])[0]
 
 
 @dataclass(frozen=True)
@@ -39,13 +44,17 @@ class Average:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A log integral with its standard error."""
+    """A log integral with its standard error, a sample of its density, and any trace it used."""
 
     log_value: float
     mcse: float
-    method: str
+    method: Method
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     sample: WeightedSample | None = None
+    trace: Any = None
+
+    def noting(self, **diagnostics: Any) -> "Estimate":
+        return replace(self, diagnostics={**self.diagnostics, **diagnostics})
 
     def resample(self, size: int, rng: np.random.Generator) -> Array:
         """Draws of the density. Without a sample it has no coordinates."""
@@ -60,8 +69,8 @@ class _Mapped:
     def resample(self, size: int, rng: np.random.Generator) -> Array:
         return self.place(self.sample.resample(size, rng))
 
-    def log_mean(self, log_function: Callable[[Array], Array]) -> Average:
-        return self.sample.log_mean(lambda points: log_function(self.place(points)))
+    def log_means(self, log_functions: Callable[[Array], Array]) -> list[Average]:
+        return self.sample.log_means(lambda points: log_functions(self.place(points)))
 
 
 def in_other_coordinates(estimate: Estimate, place: Callable[[Array], Array]) -> Estimate:
@@ -82,8 +91,11 @@ class _Strata:
         parts = [part.resample(n, rng) for part, n in zip(self.samples, counts, strict=True) if n]
         return rng.permutation(np.concatenate(parts))
 
-    def log_mean(self, log_function: Callable[[Array], Array]) -> Average:
-        parts = [sample.log_mean(log_function) for sample in self.samples]
+    def log_means(self, log_functions: Callable[[Array], Array]) -> list[Average]:
+        by_part = [sample.log_means(log_functions) for sample in self.samples]
+        return [self._pooled(parts) for parts in zip(*by_part, strict=True)]
+
+    def _pooled(self, parts: Sequence[Average]) -> Average:
         log_terms = self.log_shares + [part.log_value for part in parts]
         weights = softmax(log_terms) if np.isfinite(log_terms).any() else np.zeros(len(parts))
         within = [weight * part.errors for weight, part in zip(weights, parts, strict=True)]

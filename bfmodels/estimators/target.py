@@ -26,6 +26,10 @@ class UnboundedMassError(EstimationError):
         )
 
 
+class OutOfTimeError(EstimationError):
+    """``max_time`` ended before the checks did. No other route would fare better."""
+
+
 @dataclass(frozen=True)
 class Target:
     """An unnormalised log density on all of real space, evaluated on rows of points.
@@ -59,6 +63,11 @@ class Target:
     def __call__(self, points: Array) -> Array:
         return zero_where_undefined(self.log_density(points))
 
+    @property
+    def allowance(self) -> int:
+        """How many evaluations one step of the work may take if there is no deadline."""
+        return int(np.clip(_DEFAULT_WORK / self.work, _FEWEST_EVALUATIONS, _MOST_EVALUATIONS))
+
     def with_slope(self, points: Array) -> tuple[Array, Array]:
         """Log density and a finite gradient, by differences if the target has none."""
         if self.value_and_gradient is None:
@@ -66,6 +75,17 @@ class Target:
         else:
             values, gradient = self.value_and_gradient(points)
         return zero_where_undefined(values), np.where(np.isfinite(gradient), gradient, 0.0)
+
+    def times(self, log_factor: float) -> "Target":
+        def value_and_gradient(points: Array) -> tuple[Array, Array]:
+            values, gradient = self.with_slope(points)
+            return values + log_factor, gradient
+
+        return replace(
+            self,
+            log_density=lambda points: self.log_density(points) + log_factor,
+            value_and_gradient=self.value_and_gradient and value_and_gradient,
+        )
 
     def restricted(self, contains: Callable[[Array], Array]) -> "Target":
         """The same density, but zero wherever ``contains`` is false."""
@@ -115,7 +135,8 @@ def _by_differences(target: Target, points: Array) -> tuple[Array, Array]:
     gradient = np.empty_like(points)
     for column in range(target.dim):
         moved = points.copy()
-        step = 1e-7 * (1 + np.abs(points[:, column]))
+        size = np.abs(points[:, column])
+        step = 1e-8 * (size + (np.median(size) or 1.0))
         moved[:, column] += step
         with np.errstate(invalid="ignore"):
             gradient[:, column] = (target(moved) - values) / step
@@ -124,14 +145,44 @@ def _by_differences(target: Target, points: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Budget:
-    """The error to reach, and the `time.monotonic` reading by which to stop."""
+    """The error to reach, the seconds allowed, and the `time.monotonic` reading at which they end.
+
+    Time limits the number of points in an estimate. It never shortens a check: one that does not
+    finish in time is a refusal.
+    """
 
     target_mcse: float = 0.01
+    max_time: float | None = None
     deadline: float | None = None
 
-    @classmethod
-    def starting_now(cls, target_mcse: float, max_time: float | None) -> "Budget":
-        return cls(target_mcse, None if max_time is None else time.monotonic() + max_time)
+    def started(self, target: Target) -> "Budget":
+        """With the clock running, once the target has been compiled."""
+        if self.max_time is None:
+            return self
+        target.with_slope(np.zeros((1, target.dim)))
+        return replace(self, deadline=time.monotonic() + self.max_time)
+
+    def stricter(self, factor: float) -> "Budget":
+        return replace(self, target_mcse=self.target_mcse / factor)
+
+    def guarding(self, target: Target) -> Target:
+        """The same target for use in a check, which it ends with a refusal after the deadline."""
+        if self.deadline is None:
+            return target
+
+        def in_time[T](function: Callable[[Array], T]) -> Callable[[Array], T]:
+            def guarded(points: Array) -> T:
+                if self.seconds_left < 0:
+                    raise OutOfTimeError(
+                        f"max_time={self.max_time:g} is too short for the search for other modes "
+                        "and the other checks that a sound estimate needs. Allow more time."
+                    )
+                return function(points)
+
+            return guarded
+
+        both = target.value_and_gradient and in_time(target.value_and_gradient)
+        return replace(target, log_density=in_time(target.log_density), value_and_gradient=both)
 
     @property
     def seconds_left(self) -> float:
@@ -139,18 +190,16 @@ class Budget:
 
     def evaluations(self, target: Target, sample: Array) -> int:
         """How many evaluations of the density one step of the work may take."""
-        by_work = int(np.clip(_DEFAULT_WORK / target.work, _FEWEST_EVALUATIONS, _MOST_EVALUATIONS))
         if self.deadline is None:
-            return by_work
-        target(sample[:1])  # a first call may compile
+            return target.allowance
         trial, start = sample[:32], time.monotonic()
         target(trial)
         seconds_each = (time.monotonic() - start) / len(trial) + 1e-9
         by_time = int(self.seconds_left / seconds_each / 2)
         if by_time < _FEWEST_EVALUATIONS / 2:
-            raise EstimationError(
+            raise OutOfTimeError(
                 "max_time is too short for a sound estimate: the log density takes "
                 f"{seconds_each:.2g} s a point. Allow at least "
                 f"{2 * _FEWEST_EVALUATIONS * seconds_each + 1:.0f} s beyond any sampling."
             )
-        return min(by_work, by_time)
+        return min(target.allowance, by_time)

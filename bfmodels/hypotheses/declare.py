@@ -17,6 +17,7 @@ from bfmodels.data.columns import (
     label_key,
     require_finite,
 )
+from bfmodels.data.rows import Rows
 from bfmodels.hypotheses.hypothesis import Hypothesis
 
 MOST_OBSERVATIONS = 50_000_000
@@ -77,9 +78,10 @@ class Declared(Hypothesis):
             name: _groups(name, labels, self.data) for name, labels in (by or {}).items()
         }
         self.parameters = {name: self._setting(name, value) for name, value in parameters.items()}
-        dropped = self._drop_incomplete_rows()
+        complete = self._drop_incomplete_rows()
         super().__init__(self._build())
-        self.notes = dropped_rows_note(dropped)
+        self.notes = dropped_rows_note(int(np.sum(~complete)))
+        self.rows = Rows.of(observed, complete, np.atleast_1d(self.data))
         self._description = self._describe()
 
     @property
@@ -98,7 +100,7 @@ class Declared(Hypothesis):
             name: x[:rows] if self.per_row(name) else x for name, x in self.parameters.items()
         }
         other.groups = {name: Factor(x.codes[:rows], x.levels) for name, x in self.groups.items()}
-        other.data, other.idata = self.data[:rows], None
+        other.data, other.idata, other.rows = self.data[:rows], None, None
         other._model = other._build()
         return other
 
@@ -128,7 +130,8 @@ class Declared(Hypothesis):
         core = 2 if is_vector and name in _MATRICES else int(is_vector)
         return value.ndim == 1 + core and len(value) == len(self.data)
 
-    def _drop_incomplete_rows(self) -> int:
+    def _drop_incomplete_rows(self) -> Array:
+        """Returns which rows were kept."""
         rows = np.atleast_1d(self.data)
         aligned = [name for name in self.parameters if self.per_row(name)]
         complete = np.ones(len(rows), dtype=bool)
@@ -145,7 +148,7 @@ class Declared(Hypothesis):
                 if isinstance(self.parameters[name], np.ndarray) and self.parameters[name].ndim:
                     self.parameters[name] = self.parameters[name][np.unique(factor.codes[complete])]
                 self.groups[name] = factor.select(complete)
-        return int(np.sum(~complete))
+        return complete
 
     def _build(self) -> Any:
         import pymc as pm

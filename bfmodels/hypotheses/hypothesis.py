@@ -8,27 +8,31 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bfmodels.core.errors import InputError
+from bfmodels.core.errors import InputError, ModelError, automatic_prior_message, reading_a_model
 from bfmodels.core.markup import preformatted
+from bfmodels.core.pickling import Portable
 from bfmodels.data.columns import as_numbers
+from bfmodels.data.rows import Rows
 
 if TYPE_CHECKING:
     import pymc as pm
 
     from bfmodels.backend.snapshot import Snapshot
+    from bfmodels.backend.where.restriction import Restriction
 
 
-class Hypothesis:
+class Hypothesis(Portable):
     """A model of the data: a likelihood and a prior.
 
     Parameters
     ----------
     model
-        A ``pm.Model`` or ``bambi.Model``. It is never changed.
+        A ``pm.Model`` or ``bambi.Model``. It is never changed, and each call reads it anew.
     idata
         Its trace, if there is one. A hypothesis that carries a trace is never sampled again.
     potentials
-        For each Potential's name, ``"prior"`` or ``"likelihood"``.
+        For each Potential's name, ``"prior"`` or ``"likelihood"``. The same labels say whether the
+        cut of a latent variable is prior or data, and ``"likelihood"`` vouches for a ``logp=``.
     observed
         The data, where the model hides them in a Potential or sees them transformed: the values,
         or the name of a ``pm.Data``.
@@ -48,13 +52,15 @@ class Hypothesis:
         observed: Any = None,
         log_jacobian: Any = 0,
     ) -> None:
-        from bfmodels.backend.audit.labels import potential_roles
-        from bfmodels.backend.build.bambi_models import automatic_priors, built, is_bambi
+        from bfmodels.backend.audit.labels import lineage_of, potential_roles
+        from bfmodels.backend.build.bambi_models import automatic_priors, built, is_bambi, rows_of
         from bfmodels.backend.draws.traces import posterior_of
 
         self._bambi = built(model) if is_bambi(model) else None
         self._model = _require_model(model if self._bambi is None else self._bambi.backend.model)
         self.automatic_priors = {} if self._bambi is None else automatic_priors(self._bambi)
+        self.rows: Rows | None = None if self._bambi is None else rows_of(self._bambi)
+        self.lineage = lineage_of(self._model)
         if idata is not None:
             posterior_of(idata)
         self.idata = idata
@@ -84,12 +90,6 @@ class Hypothesis:
         return self
 
     @property
-    def lineage(self) -> str:
-        from bfmodels.backend.audit.labels import lineage_of
-
-        return lineage_of(self.root.model)
-
-    @property
     def fixed(self) -> dict[str, float]:
         """The elements that `where` has set to numbers."""
         return {}
@@ -107,44 +107,66 @@ class Hypothesis:
         >>> round(bf.compare({"H0": exam.where("p = 0.5"), "H+": exam.where("p > 0.5")}).bf("H+", "H0"), 2)
         18.51
         """
-        from bfmodels.hypotheses.where import Nested
+        return Nested(self.root, (*self.texts, text))
 
-        return Nested(self, (text,))
+    def on(self, root: Hypothesis) -> Hypothesis:
+        """The same cut of another root."""
+        return Nested(root, self.texts) if self.texts else root
 
-    def examine(self, rng: np.random.Generator) -> Snapshot:
-        """The model's audit and density as they stand now; its data may be set anew later."""
+    @reading_a_model()
+    def frozen(self) -> Hypothesis:
+        """The same hypothesis on a private copy of the model and data as they are now."""
+        from bfmodels.backend.graph.private_copy import private_copy
+
+        root = copy.copy(self.root)
+        root._description = root.description
+        root._model, root._bambi = private_copy(root.model), None
+        return self.on(root)
+
+    def keeps_its_form(self, setting: Any) -> bool:
+        """Whether the model after any equalities is the same graph for every value of a setting."""
+        return True
+
+    def snapshot(self, **fields: Any) -> Snapshot:
+        """Of a `frozen` hypothesis: its model after any equalities."""
         from bfmodels.backend.snapshot import Snapshot
 
-        return Snapshot(self.model, self.potentials, rng)
+        return Snapshot(self.model, self.potentials, **fields)
 
+    @reading_a_model()
     def check(self) -> list[str]:
         """Audit the model and its trace, without sampling.
 
         Returns the corrections that the evidence will include and the assertions that it will
         rest on. Raises a `ModelError` that lists every problem, if there is any.
         """
-        snapshot = self.examine(np.random.default_rng(0))
-        snapshot.require_sound(allow_improper=False)
-        if self.idata is not None:
-            snapshot.points(self.as_sampled(self.idata))
-        return [*self.notes, *snapshot.notes]
+        from bfmodels.backend.audit.observations import observations_of
+        from bfmodels.backend.draws.traces import checked_trace
+        from bfmodels.backend.where.region_mass import PriorRegion
+        from bfmodels.estimators.target import Budget
 
-    def on(self, root: Hypothesis) -> Hypothesis:
-        """The same cut of another root."""
-        return root
+        frozen = self.frozen()
+        snapshot = frozen.snapshot()
+        snapshot.require_sound(allow_improper=False)
+        observations = observations_of(snapshot, self.observed, self.log_jacobian, self.rows)
+        observations.require_normalised()
+        if self.idata is not None and snapshot.space.dim:
+            checked_trace(snapshot.space, snapshot.target, self.as_sampled(self.idata))
+        if isinstance(frozen, Nested) and (inequalities := frozen.restriction.inequalities):
+            PriorRegion.of(snapshot, inequalities).mass(Budget(0.1), np.random.default_rng(0))
+        return [*self.notes, *snapshot.mass.notes, *observations.notes]
 
     def varied(
         self, settings: Mapping[str, float] | None = None, observed: Sequence[Any] = ()
     ) -> Hypothesis:
         """A copy without the trace, with other prior settings or other values of the observed variables."""
+        from bfmodels.backend.audit.labels import attach_lineage
         from bfmodels.backend.build.settings import varied
 
         root = self.root
-        data = {
-            rv.name: values for rv, values in zip(root.model.observed_RVs, observed, strict=False)
-        }
+        data = {rv.name: x for rv, x in zip(root.model.observed_RVs, observed, strict=False)}
         other = Hypothesis(
-            varied(root.model, settings or {}, data),
+            attach_lineage(varied(root.model, settings or {}, data), root.lineage),
             potentials=root.potentials,
             observed=None if data else root.observed,
             log_jacobian=root.log_jacobian,
@@ -172,6 +194,86 @@ class Hypothesis:
 
     def _repr_html_(self) -> str:
         return preformatted(repr(self))
+
+
+class Nested(Hypothesis):
+    """Made by `Hypothesis.where`. All its clauses refer to the root, however they were chained.
+
+    ``restriction`` holds for the root's data as they were when it was made, which refuses bad
+    text at once. A call makes it again on its own copy.
+    """
+
+    @reading_a_model()
+    def __init__(self, root: Hypothesis, texts: tuple[str, ...]) -> None:
+        from bfmodels.backend.where.restriction import Restriction, clauses_about
+
+        vars(self).update(_bambi=None, _description=None, idata=None)
+        for name in ("observed", "log_jacobian", "automatic_priors", "rows", "lineage"):
+            setattr(self, name, getattr(root, name))
+        self._root, self.texts = root, texts
+        clauses = clauses_about(root.model, texts)
+        for name in clauses.variables:
+            term = name.removesuffix("_sigma").removesuffix("_offset")
+            if root.automatic_priors.get(term):
+                raise ModelError(automatic_prior_message(term, "is tested"))
+        self.restriction: Restriction = Restriction.of(
+            root.model, root.potentials, clauses, self.text
+        )
+        self.potentials = self.restriction.restricted.roles
+        self.notes = (*root.notes, *self.restriction.restricted.notes)
+        self._standalone: tuple[bytes, pm.Model] | None = None
+
+    @property
+    def root(self) -> Hypothesis:
+        return self._root
+
+    @property
+    def text(self) -> str:
+        if len(self.texts) == 1:
+            return self.texts[0].strip()
+        return " and ".join(f"({x.strip()})" if " or " in x else x.strip() for x in self.texts)
+
+    @property
+    def description(self) -> str:
+        return f"where {self.text}\n{self.root.description}"
+
+    @property
+    def fixed(self) -> dict[str, float]:
+        return {**self.root.fixed, **self.restriction.fixed}
+
+    @property
+    def model(self) -> pm.Model:
+        """One and the same model, until the root's ``pm.Data`` change."""
+        from bfmodels.backend.build.settings import digest_of_data
+
+        digest = digest_of_data(self.root.model)
+        if self._standalone is None or self._standalone[0] != digest:
+            with reading_a_model():
+                current = Nested(self.root, self.texts).restriction
+                self._standalone = digest, current.standalone_model()
+        return self._standalone[1]
+
+    def keeps_its_form(self, setting: Any) -> bool:
+        return not self.restriction.is_solved_with(setting)
+
+    def snapshot(self, **fields: Any) -> Snapshot:
+        from bfmodels.backend.snapshot import Snapshot
+
+        return Snapshot(self.restriction.restricted.model, self.potentials, **fields)
+
+    @reading_a_model()
+    def with_trace(self, idata: Any) -> Hypothesis:
+        """The trace may be of this hypothesis's model or of its root's; its draws tell which."""
+        from bfmodels.backend.draws.traces import posterior_of
+
+        posterior = posterior_of(self.root.as_sampled(idata))
+        if not Nested(self.root, self.texts).restriction.holds_in(posterior):
+            return self.on(self.root.with_trace(idata))
+        # A trace that happens to lie inside the region will do, whichever density it stored.
+        own = posterior if self.restriction.inequalities else idata
+        other = Hypothesis(self.model, own, observed=self.observed, log_jacobian=self.log_jacobian)
+        other.rows = self.rows
+        return other
 
 
 def as_hypothesis(value: Any) -> Hypothesis:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from bfmodels.core.arrays import Seed, generator
-from bfmodels.core.errors import (
-    ModelError,
-    improper_message,
-    require_choice,
-)
-from bfmodels.hypotheses.hypothesis import as_hypothesis
-from bfmodels.inference.options import METHODS, Options
-from bfmodels.inference.preparation import blaming, keeping_work, named_hypotheses, prepare
-from bfmodels.inference.source import FittedSource
+import numpy as np
+
+from bfmodels.core.arrays import Array, Seed, generator
+from bfmodels.core.errors import EstimationError, InputError, blaming
+from bfmodels.core.methods import Method
+from bfmodels.hypotheses.hypothesis import Hypothesis, as_hypothesis
+from bfmodels.inference import comparability
+from bfmodels.inference.model_analysis import ModelAnalysis
+from bfmodels.inference.options import FOR_COMPARISON, FOR_EVIDENCE, Options, method_named
 from bfmodels.results.comparison import Comparison
 from bfmodels.results.details import Details, Entry
 from bfmodels.results.evidence import Evidence
@@ -49,7 +50,8 @@ def evidence(
     target_mcse
         More work is done, within limits, while the error is above this.
     max_time
-        Seconds that an estimate may take, not counting MCMC. The error grows to fit.
+        Seconds that an estimate may take, not counting MCMC. The error grows to fit; if the time
+        is too short for the checks, the call refuses.
     random_seed, progressbar, **sample_kwargs
         As in ``pm.sample``.
 
@@ -64,21 +66,25 @@ def evidence(
     >>> evidence(bf.declare("Binomial", observed=9, n=10, p=bf.Prior("Beta", alpha=1, beta=1)))
     Log evidence -2.3979 (exact)
     """
-    from bfmodels.inference.fits import fits_for
+    from bfmodels.inference.fits import Fits
+    from bfmodels.inference.problem import Problems
 
-    require_choice("method", method, METHODS)
-    options = Options(method, target_mcse, max_time, progressbar, sample_kwargs)
-    hypothesis = as_hypothesis(hypothesis)
-    (fit,) = fits_for(
-        [hypothesis if idata is None else hypothesis.with_trace(idata)],
-        options,
-        generator(random_seed),
+    options = Options(
+        method_named(method, FOR_EVIDENCE), target_mcse, max_time, progressbar, sample_kwargs
     )
-    with keeping_work({"hypothesis": fit}, {}):
-        fit.check(allow_improper=False)
-        if fit.improper:
-            raise ModelError(improper_message(list(fit.improper)))
-        return fit.evidence
+    hypothesis = as_hypothesis(hypothesis)
+    hypothesis = hypothesis if idata is None else hypothesis.with_trace(idata)
+    problem = Problems([hypothesis], options, generator(random_seed)).pose(
+        hypothesis, allow_improper=False
+    )
+    problem.observations.require_normalised()
+    fits = Fits(options)
+    try:
+        return fits.evidence(problem)
+    except EstimationError as error:
+        if (trace := fits.trace_of(problem)) is not None:
+            error.traces = {"hypothesis": trace}
+        raise
 
 
 def compare(
@@ -116,40 +122,97 @@ def compare(
     >>> round(compare({"tail": factory(0.25), "head": factory(0.75)}).bf("head", "tail"), 3)
     4.683
     """
-    require_choice("method", method, (*METHODS, "savage_dickey", "product_space"))
-    options = Options(method, target_mcse, max_time, progressbar, sample_kwargs)
-    if method == "product_space":
-        from bfmodels.inference.product_space.index_sampler import ProductSpace
-
-        space = ProductSpace(
-            hypotheses, prior_probabilities, "auto", shared_improper, options, random_seed
-        )
-        return space.sample_until(target_mcse)
+    options = Options(
+        method_named(method, FOR_COMPARISON), target_mcse, max_time, progressbar, sample_kwargs
+    )
     given = named_hypotheses(hypotheses)
     log_prior = log_prior_probabilities(list(given), prior_probabilities)
-    rng = generator(random_seed)
-    fits, later_seed = prepare(given, options, shared_improper, rng), int(rng.integers(2**62))
-    evidences: dict[str, Evidence] = {}
-    with keeping_work(fits, evidences):
-        for name, each in given.items():
-            with blaming(name):
-                evidences[name] = each if isinstance(each, Evidence) else fits[name].evidence
+    return _compare(given, log_prior, _names(shared_improper), options, generator(random_seed))
+
+
+def _compare(
+    given: Mapping[str, Hypothesis | Evidence],
+    log_prior: Array | None,
+    shared_improper: list[str],
+    options: Options,
+    rng: np.random.Generator,
+) -> Comparison:
+    if options.method == Method.PRODUCT_SPACE:
+        space = _product_space(given, log_prior, "auto", shared_improper, options, rng)
+        return space.sample_until(options.target_mcse)
+    finished = {name: each for name, each in given.items() if isinstance(each, Evidence)}
+    if len(finished) == len(given) and options.method != Method.SAVAGE_DICKEY:
+        comparability.require_comparable(finished, shared_improper)  # without loading PyMC
+        evidences, frozen = finished, {}
+    else:
+        from bfmodels.inference.preparation import Prepared
+
+        prepared = Prepared.of(given, options, shared_improper, rng)
+        evidences, frozen = prepared.evidences(), prepared.frozen
+    scores = Scores.of(evidences, log_prior)
+    details = Details(
+        {name: Entry.of(each) for name, each in evidences.items()},
+        given,
+        notes=comparability.unchecked_data_note(given, evidences),
+        analysis=_analysis(scores, evidences, frozen, shared_improper, options, rng),
+    )
+    return Comparison(scores, details)
+
+
+def _analysis(
+    scores: Scores,
+    evidences: Mapping[str, Evidence],
+    frozen: Mapping[str, Hypothesis],
+    shared_improper: list[str],
+    options: Options,
+    rng: np.random.Generator,
+) -> ModelAnalysis:
+    seed, quiet = int(rng.integers(2**62)), replace(options, progressbar=False)
 
     def again(others: Mapping[str, Any]) -> Scores:
-        same = {"method": method, "target_mcse": target_mcse, "max_time": max_time, **sample_kwargs}
-        return compare(
-            others,
-            prior_probabilities=prior_probabilities,
-            shared_improper=shared_improper,
-            random_seed=later_seed,
-            progressbar=False,
-            **same,
-        ).scores
+        return _compare(others, scores.log_prior, shared_improper, quiet, generator(seed)).scores
 
-    scores = Scores.of(evidences, log_prior)
-    analysis = FittedSource(scores, evidences, given, fits, options, later_seed, again)
-    entries = {name: Entry.of(each) for name, each in evidences.items()}
-    return Comparison(scores, Details(entries, given, analysis=analysis))
+    return ModelAnalysis(scores, evidences, frozen, options, seed, again)
+
+
+def _product_space(
+    given: Mapping[str, Hypothesis | Evidence],
+    log_prior: Array | None,
+    pseudo_priors: Any,
+    shared_improper: list[str],
+    options: Options,
+    rng: np.random.Generator,
+) -> ProductSpace:
+    from bfmodels.inference.product_space.index_sampler import ProductSpace
+
+    analysis = partial(
+        _analysis, shared_improper=shared_improper, options=options, rng=rng.spawn(1)[0]
+    )
+    return ProductSpace(given, log_prior, pseudo_priors, shared_improper, options, rng, analysis)
+
+
+def _names(shared_improper: Sequence[str]) -> list[str]:
+    return [shared_improper] if isinstance(shared_improper, str) else list(shared_improper)
+
+
+def named_hypotheses(hypotheses: Any) -> dict[str, Hypothesis | Evidence]:
+    if not isinstance(hypotheses, Mapping) or hasattr(hypotheses, "data_vars"):
+        raise InputError(
+            f'Pass the hypotheses by name, as in {{"H0": null, "H1": effect}}, not as a '
+            f"{type(hypotheses).__name__}."
+        )
+    if len(hypotheses) < 2:
+        raise InputError(
+            f"A comparison needs at least two hypotheses, but got {list(hypotheses)}. For one, "
+            "use evidence()."
+        )
+    given: dict[str, Hypothesis | Evidence] = {}
+    for name, each in hypotheses.items():
+        if not isinstance(name, str):
+            raise InputError(f"The name of a hypothesis must be text, not {name!r}.")
+        with blaming(name):
+            given[name] = each if isinstance(each, Evidence) else as_hypothesis(each)
+    return given
 
 
 def product_space(
@@ -181,9 +244,9 @@ def product_space(
     ProductSpace
         With ``.model``, ``.pseudo_priors`` and ``.sample()``.
     """
-    from bfmodels.inference.product_space.index_sampler import ProductSpace
-
-    options = Options("product_space", progressbar=progressbar, sample_kwargs=sample_kwargs)
-    return ProductSpace(
-        hypotheses, prior_probabilities, pseudo_priors, shared_improper, options, random_seed
+    options = Options(Method.PRODUCT_SPACE, progressbar=progressbar, sample_kwargs=sample_kwargs)
+    given = named_hypotheses(hypotheses)
+    log_prior = log_prior_probabilities(list(given), prior_probabilities)
+    return _product_space(
+        given, log_prior, pseudo_priors, _names(shared_improper), options, generator(random_seed)
     )

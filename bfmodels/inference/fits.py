@@ -1,62 +1,136 @@
-"""The fits of one call. Hypotheses cut from one parent share its fit."""
+"""Solve the problems of one call, each once, and state their evidences."""
 
-import hashlib
-from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from bfmodels.backend.draws.convergence import remark_on
+from bfmodels.backend.draws.sampling import sample_posterior
+from bfmodels.backend.draws.traces import checked_trace
+from bfmodels.core.errors import EstimationError, InputError, refusing
+from bfmodels.core.methods import Method
+from bfmodels.estimators.integral import Trace
+from bfmodels.estimators.routes.table import integrate
 from bfmodels.hypotheses.hypothesis import Hypothesis
-from bfmodels.hypotheses.where import Nested
-from bfmodels.inference.fit import Fit
-from bfmodels.inference.nested import PointFit, RegionFit
+from bfmodels.inference.fit import Fit, aided_by, integral_of
+from bfmodels.inference.fitted_posterior import FittedPosterior
+from bfmodels.inference.nested import fit_region
 from bfmodels.inference.options import Options
+from bfmodels.inference.problem import Problem, Problems
+from bfmodels.results.evidence import Evidence
 
-type AnyFit = Fit | RegionFit
 
+class Fits:
+    """Lives as long as the call. Hypotheses cut from one parent share its fit, or its failure."""
 
-def fits_for(
-    hypotheses: Iterable[Hypothesis], options: Options, rng: np.random.Generator
-) -> list[AnyFit]:
-    """A seed goes to each root in turn, and from there to each cut by its sorted clauses."""
-    seeds: dict[int, int] = {}
-    made: dict[tuple[int, str], AnyFit] = {}
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._outcomes: dict[str, Fit | EstimationError] = {}
+        self._sampled: dict[str, Any] = {}
 
-    def get(hypothesis: Hypothesis, key: str, make: Callable[[np.random.Generator], AnyFit]) -> Any:
-        root = id(hypothesis.root)
-        if root not in seeds:
-            seeds[root] = int(rng.integers(2**63))
-        if (root, key) not in made:
-            digest = int.from_bytes(hashlib.sha256(key.encode()).digest()[:8])
-            made[root, key] = make(np.random.default_rng([seeds[root], digest]))
-        return made[root, key]
+    def of(self, problem: Problem) -> Fit:
+        if problem.token not in self._outcomes:
+            try:
+                with refusing(EstimationError, "The estimate broke down", "Try another method."):
+                    self._outcomes[problem.token] = self._solve(problem)
+            except EstimationError as error:
+                self._outcomes[problem.token] = error
+        outcome = self._outcomes[problem.token]
+        if isinstance(outcome, EstimationError):
+            raise outcome
+        return replace(outcome, problem=replace(outcome.problem, hypothesis=problem.hypothesis))
 
-    def fit_of(each: Hypothesis) -> AnyFit:
-        base = parent = get(each, "", lambda own: Fit(each.root, options, own))
-        if not isinstance(each, Nested):
-            parent.is_needed = True
-            return parent
-        # A region is read on its own copy of the restricted model, so that fit is not shared.
-        key = repr(
-            (
-                [x.text for x in each.clauses.equalities],
-                [[x.text for x in one] for one in each.clauses.region],
+    def trace_of(self, problem: Problem) -> Any:
+        """The trace that was given or last sampled, whether or not an estimate came of it."""
+        problem = problem.base or problem
+        return self._sampled.get(problem.token, problem.hypothesis.idata)
+
+    def _solve(self, problem: Problem) -> Fit:
+        options = self._options
+        if problem.base is not None:
+            return fit_region(problem, self.of(problem.base), options.budget)
+        integral = replace(integral_of(problem), sampler=partial(self._sample, problem))
+        if problem.parent is not None:
+            as_ratio = options.method == Method.SAVAGE_DICKEY
+            integral = aided_by(
+                partial(self.of, problem.parent), problem, integral, as_ratio=as_ratio
             )
+        return Fit(
+            problem, integrate(integral, options.method, options.budget, problem.rng("integral"))
         )
-        if each.assignments:
-            base = get(each, key, lambda own: PointFit(each, parent, options, own))
-        else:
-            parent.is_needed = True
-        if each.inequalities is None:
-            return base
-        return get(each, f"region {key}", lambda own: RegionFit(each, base, own))
 
-    return [fit_of(each) for each in hypotheses]
+    def _sample(self, problem: Problem, attempt: int, rng: np.random.Generator) -> Trace:
+        snapshot, options = problem.snapshot, self._options
+        idata = sample_posterior(snapshot, options.sample_kwargs, attempt, options.progressbar, rng)
+        self._sampled[problem.token] = idata
+        return checked_trace(snapshot.space, snapshot.target, idata)
+
+    def evidence(self, problem: Problem) -> Evidence:
+        fit = self.of(problem)
+        found = _whole_evidence(fit)
+        return found if fit.share is None else _cut_to_region(found, fit, self._options)
 
 
-def posterior_of_model(hypothesis: Hypothesis) -> Any:
-    """Draws of a hypothesis whose evidence is not wanted, and may rest on improper priors."""
+def _whole_evidence(fit: Fit) -> Evidence:
+    problem, integral, hypothesis = fit.problem, fit.integral, fit.problem.hypothesis
+    given, diagnostics = (problem.base or problem).trace, dict(integral.diagnostics)
+    if trace := integral.trace or given:
+        diagnostics |= {"r_hat": trace.r_hat, "divergent_share": trace.divergent_share}
+        if remark := remark_on(trace, was_used=integral.trace is not None):
+            diagnostics["trace_remark"] = remark
+    return Evidence(
+        float(integral.log_value - problem.mass.log_value + hypothesis.log_jacobian),
+        float(np.hypot(integral.mcse, problem.mass.mcse)),
+        integral.method,
+        diagnostics=diagnostics,
+        idata=hypothesis.idata if trace is None else trace.idata,
+        description=hypothesis.description,
+        notes=(*hypothesis.notes, *problem.mass.notes, *problem.observations.notes),
+        data=problem.observations.signature,
+        improper=problem.improper,
+        shared_errors=fit.errors,
+        fixed=hypothesis.fixed,
+        automatic_priors=hypothesis.automatic_priors,
+        posterior=FittedPosterior(fit),
+    )
+
+
+def _cut_to_region(whole: Evidence, fit: Fit, options: Options) -> Evidence:
+    share, prior, inequalities = fit.share, fit.problem.region_mass, fit.problem.inequalities
+    assert share is not None and prior is not None and inequalities is not None
+    errors = {**share.shared, fit.problem.token: float(np.hypot(share.own_error, prior.mcse))}
+    mcse = float(np.linalg.norm(list(errors.values())))
+    if options.method == Method.EXACT and mcse:
+        raise InputError(f'{inequalities.text!r} has no closed form. Use method="auto".')
+    diagnostics = {
+        **whole.diagnostics,
+        "log_prior_mass": prior.log_value,
+        "log_posterior_mass": share.log_value,
+    }
+    if mcse > options.target_mcse:
+        advice = "The error is above target_mcse, mostly from the mass of the region."
+        diagnostics.setdefault("advice", advice)
+    return replace(
+        whole,
+        log_evidence=whole.log_evidence + share.log_value - prior.log_value,
+        mcse=mcse,
+        method=prior.method if share.method == Method.EXACT and mcse else share.method,
+        diagnostics=diagnostics,
+        idata=None,
+        shared_errors=errors,
+    )
+
+
+def posed_alone(hypothesis: Hypothesis, options: Options, rng: np.random.Generator) -> Problem:
+    """For a hypothesis whose improper priors were already allowed."""
+    return Problems([hypothesis], options, rng).pose(hypothesis, allow_improper=True)
+
+
+def posterior_of_model(hypothesis: Hypothesis) -> FittedPosterior:
+    """Draws of a hypothesis whose evidence is not wanted."""
     options = Options(target_mcse=0.1, progressbar=False)
-    (fit,) = fits_for([hypothesis], options, np.random.default_rng(0))
-    fit.check(allow_improper=True)
-    return fit.evidence.posterior
+    return FittedPosterior(
+        Fits(options).of(posed_alone(hypothesis, options, np.random.default_rng(0)))
+    )

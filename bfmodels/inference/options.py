@@ -4,14 +4,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from bfmodels.core.errors import require_positive
+from bfmodels.core.errors import require_choice, require_positive
+from bfmodels.core.methods import Method
+from bfmodels.estimators.target import Budget
 
-METHODS = ("auto", "exact", "quadrature", "bridge", "importance", "reciprocal")
+FROM_DRAWS = (Method.BRIDGE, Method.IMPORTANCE, Method.RECIPROCAL)
+FOR_EVIDENCE = (Method.AUTO, Method.EXACT, Method.QUADRATURE, *FROM_DRAWS)
+FOR_COMPARISON = (*FOR_EVIDENCE, Method.SAVAGE_DICKEY, Method.PRODUCT_SPACE)
+
+
+def method_named(name: Any, allowed: tuple[Method, ...]) -> Method:
+    require_choice("method", name, [each.value for each in allowed])
+    return Method(name)
 
 
 @dataclass(frozen=True)
 class Options:
-    method: str = "auto"
+    method: Method = Method.AUTO
     target_mcse: float = 0.01
     max_time: float | None = None
     progressbar: bool = True
@@ -25,3 +34,7 @@ class Options:
             from bfmodels.backend.draws.sampling import require_sampler_options
 
             require_sampler_options(self.sample_kwargs)
+
+    @property
+    def budget(self) -> Budget:
+        return Budget(self.target_mcse, self.max_time)

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array, Seed, generator
-from bfmodels.core.errors import InputError, require_choice
+from bfmodels.core.errors import InputError
+from bfmodels.core.methods import Method
 from bfmodels.data.columns import as_numbers
+from bfmodels.estimators.integral import FEWEST_DRAWS, Trace
 from bfmodels.estimators.regions.bounds import Bounds
-from bfmodels.estimators.target import MOST_DIMENSIONS, Budget, Target
-from bfmodels.inference.options import Options
+from bfmodels.estimators.target import MOST_DIMENSIONS, Target
+from bfmodels.inference.options import FROM_DRAWS, Options, method_named
 from bfmodels.results.evidence import Evidence
 
 # What a call costs is unknown, so it is budgeted as a middling model would be.
@@ -26,7 +28,7 @@ def evidence_from_draws(
     lower: Any = -np.inf,
     upper: Any = np.inf,
     vectorized: bool = False,
-    method: str = "bridge",
+    method: str = Method.BRIDGE.value,
     target_mcse: float = 0.01,
     max_time: float | None = None,
     random_seed: Seed = None,
@@ -60,10 +62,9 @@ def evidence_from_draws(
     >>> round(evidence_from_draws(draws, log_density, lower=0, upper=1).log_evidence, 2)
     -2.4
     """
-    from bfmodels.estimators.routes.integrate import FEWEST_DRAWS, from_draws
+    from bfmodels.estimators.routes.basins import from_trace
 
-    require_choice("method", method, ("bridge", "importance", "reciprocal"))
-    Options(method, target_mcse, max_time)
+    options = Options(method_named(method, FROM_DRAWS), target_mcse, max_time)
     points = _rows(draws)
     dim = points.shape[1]
     bounds = Bounds(_bound(lower, "lower", dim), _bound(upper, "upper", dim))
@@ -85,8 +86,10 @@ def evidence_from_draws(
     slopes = None if gradient is None else _batched(gradient, "gradient", vectorized, (dim,))
     both = None if slopes is None else lambda x: (values(x), slopes(x))
     target = bounds.released(Target(dim, values, both, work=_WORK[vectorized]))
-    budget = Budget.starting_now(target_mcse, max_time)
-    found = from_draws(target, released, method=method, budget=budget, rng=generator(random_seed))
+    budget = options.budget.started(target)
+    found = from_trace(
+        target, Trace(released), method=options.method, budget=budget, rng=generator(random_seed)
+    )
     note = "log_density is taken to include all constants of a proper prior and the likelihood."
     return Evidence(
         found.log_value, found.mcse, method, diagnostics=found.diagnostics, notes=(note,)

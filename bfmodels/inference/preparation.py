@@ -1,141 +1,116 @@
-"""Everything that is checked before any hypothesis is sampled."""
+"""One comparison's hypotheses, from the checks before any sampling to their evidences."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from itertools import product
 
-from bfmodels.core.arrays import Seed, generator
-from bfmodels.core.errors import (
-    BayesFactorError,
-    EstimationError,
-    InputError,
-    ModelError,
-    automatic_prior_message,
-    improper_message,
-)
-from bfmodels.hypotheses.hypothesis import Hypothesis, as_hypothesis
+import numpy as np
+
+from bfmodels.core.errors import EstimationError, InputError, blaming
+from bfmodels.core.methods import Method
+from bfmodels.estimators.integral import finite_rows
+from bfmodels.hypotheses.hypothesis import Hypothesis
+from bfmodels.inference import comparability
+from bfmodels.inference.fits import Fits
+from bfmodels.inference.fitted_posterior import FittedPosterior
 from bfmodels.inference.options import Options
+from bfmodels.inference.problem import Problem, Problems
 from bfmodels.results.evidence import Evidence
 
-if TYPE_CHECKING:
-    from bfmodels.inference.fits import AnyFit
+_CONFIRMING_DRAWS = 256
 
 
-def named_hypotheses(hypotheses: Any) -> dict[str, Hypothesis | Evidence]:
-    if not isinstance(hypotheses, Mapping) or hasattr(hypotheses, "data_vars"):
-        raise InputError(
-            f'Pass the hypotheses by name, as in {{"H0": null, "H1": effect}}, not as a '
-            f"{type(hypotheses).__name__}."
-        )
-    if len(hypotheses) < 2:
-        raise InputError(
-            f"A comparison needs at least two hypotheses, but got {list(hypotheses)}. For one, "
-            "use evidence()."
-        )
-    given: dict[str, Hypothesis | Evidence] = {}
-    for name, each in hypotheses.items():
-        if not isinstance(name, str):
-            raise InputError(f"The name of a hypothesis must be text, not {name!r}.")
-        with blaming(name):
-            given[name] = each if isinstance(each, Evidence) else as_hypothesis(each)
-    return given
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """The problems among the ``given`` hypotheses, all of which are sound and comparable."""
 
+    given: Mapping[str, Hypothesis | Evidence]
+    problems: Mapping[str, Problem]
+    fits: Fits
 
-def prepare(
-    given: Mapping[str, Hypothesis | Evidence],
-    options: Options,
-    shared_improper: Sequence[str],
-    random_seed: Seed,
-) -> dict[str, AnyFit]:
-    """Check every hypothesis, and that they are comparable, before any is sampled."""
-    models = {name: each for name, each in given.items() if isinstance(each, Hypothesis)}
-    shared = [shared_improper] if isinstance(shared_improper, str) else list(shared_improper)
-    related = len(models) == len(given) and len({x.lineage for x in models.values()}) == 1
-    if options.method == "savage_dickey" and not (
-        related and len({id(x.root.model) for x in models.values()}) == 1
-    ):
-        raise InputError(
-            'method="savage_dickey" compares hypotheses cut from one parent with .where(). Use '
-            'method="auto".'
-        )
-    rng, fits = generator(random_seed), {}
-    if models:
-        from bfmodels.inference.fits import fits_for
-
-        fits = dict(zip(models, fits_for(models.values(), options, rng), strict=True))
-    for name, fit in fits.items():
-        with blaming(name):
-            fit.check(allow_improper=bool(shared) or related)
-            _ = fit.data
-    parties = {name: x if isinstance(x, Evidence) else fits[name] for name, x in given.items()}
-    _require_same_data(parties)
-    _require_stated_priors(parties)
-    if related:
-        shared += [variable for fit in fits.values() for variable in fit.improper]
-    _require_constants_cancel(parties, shared)
-    return fits
-
-
-def _require_same_data(parties: Mapping[str, AnyFit | Evidence]) -> None:
-    known = {name: each.data for name, each in parties.items() if each.data is not None}
-    for (first, one), (second, other) in combinations(known.items(), 2):
-        if one is not other and (difference := one.difference(other)):
-            raise ModelError(f"{first!r} and {second!r} are not about the same data: {difference}")
-
-
-def _require_stated_priors(parties: Mapping[str, AnyFit | Evidence]) -> None:
-    """An automatic prior is harmless only on a term that has the very same prior everywhere."""
-    refusals = {}
-    for name, each in parties.items():
-        for term, prior in each.automatic_priors.items():
-            others = [other.automatic_priors.get(term) for other in parties.values()]
-            if prior and set(others) != {prior}:
-                reason = "is tested" if None in others else "has different priors in the models"
-                refusals[term] = f"{name!r}: {automatic_prior_message(term, reason)}"
-    if refusals:
-        first, *rest = refusals
-        raise ModelError(
-            refusals[first] + (f" The same goes for {', '.join(map(repr, rest))}." if rest else "")
-        )
-
-
-def _require_constants_cancel(parties: Mapping[str, AnyFit | Evidence], shared: list[str]) -> None:
-    for name, each in parties.items():
-        if undeclared := [variable for variable in each.improper if variable not in shared]:
-            raise ModelError(f"{name!r}: {improper_message(undeclared)}")
-    for variable in shared:
-        forms = {name: each.improper.get(variable) for name, each in parties.items()}
-        if not any(forms.values()):
+    @classmethod
+    def of(
+        cls,
+        given: Mapping[str, Hypothesis | Evidence],
+        options: Options,
+        shared_improper: Sequence[str],
+        rng: np.random.Generator,
+    ) -> Prepared:
+        models = {name: each for name, each in given.items() if isinstance(each, Hypothesis)}
+        shared = list(shared_improper)
+        related = len(models) == len(given) and len({x.lineage for x in models.values()}) == 1
+        has_one_parent = related and len({id(x.root.model) for x in models.values()}) == 1
+        if options.method == Method.SAVAGE_DICKEY and not has_one_parent:
             raise InputError(
-                f"shared_improper names {variable!r}, which no hypothesis gives an improper prior."
+                'method="savage_dickey" compares hypotheses cut from one parent with .where(). Use '
+                'method="auto".'
             )
-        if len(set(forms.values())) > 1:
-            raise ModelError(
-                f"The improper prior of {variable!r} is not the same in all of {list(parties)}, "
-                "so its "
-                "constant does not cancel. Give it a proper prior."
-            )
+        posing, problems = Problems(models.values(), options, rng), {}
+        for name, hypothesis in models.items():
+            with blaming(name):
+                problems[name] = posing.pose(hypothesis, allow_improper=bool(shared) or related)
+                if not has_one_parent:
+                    problems[name].observations.require_normalised()
+        if related:
+            shared += [variable for each in problems.values() for variable in each.improper]
+        prepared = cls(given, problems, Fits(options))
+        prepared._require_comparable(shared)
+        return prepared
 
+    def _require_comparable(self, shared: list[str]) -> None:
+        parties: dict[str, comparability.Party] = {
+            name: each if isinstance(each, Evidence) else self.problems[name]
+            for name, each in self.given.items()
+        }
+        comparability.require_comparable(parties, shared)
+        for (name, problem), (other, party) in product(self.problems.items(), parties.items()):
+            data, own = party.data, problem.observations
+            if own.hidden is not None and data and len(data.values) and not own.could_be(data):
+                raise comparability.hidden_data_error(name, other)
 
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Say which hypothesis a refusal is about."""
-    try:
-        yield
-    except BayesFactorError as error:
-        error.args = (f"{name!r}: {error}",)
-        raise
+    @property
+    def frozen(self) -> dict[str, Hypothesis]:
+        return {name: each.hypothesis for name, each in self.problems.items()}
 
+    def evidences(self) -> dict[str, Evidence]:
+        found: dict[str, Evidence] = {}
+        with self.keeping_work(found):
+            for name, each in self.given.items():
+                with blaming(name):
+                    found[name] = (
+                        each
+                        if isinstance(each, Evidence)
+                        else self.fits.evidence(self.problems[name])
+                    )
+        self._confirm_improper_priors()
+        return found
 
-@contextmanager
-def keeping_work(fits: Mapping[str, AnyFit], evidences: Mapping[str, Evidence]) -> Iterator[None]:
-    """Hand the traces and the finished evidences to whoever catches a failure."""
-    try:
-        yield
-    except EstimationError as error:
-        error.traces = {name: fit.idata for name, fit in fits.items() if fit.idata is not None}
-        error.evidences = dict(evidences)
-        raise
+    def _confirm_improper_priors(self) -> None:
+        """Their fingerprints matched; they must also agree wherever any posterior lies."""
+        for problem in self.problems.values():
+            for variable, prior in problem.mass.improper.items():
+                others = {x.mass.improper[variable] for x in self.problems.values()} - {prior}
+                if not others:
+                    continue
+                posterior = FittedPosterior(self.fits.of(problem))
+                values = posterior.values(_CONFIRMING_DRAWS, problem.rng("improper"))
+                points = finite_rows(prior.space.unconstrain(values))
+                if not all(prior.agrees_with(other, points) for other in others):
+                    raise comparability.unlike_priors_error(variable, list(self.given))
+
+    @contextmanager
+    def keeping_work(self, evidences: Mapping[str, Evidence]) -> Iterator[None]:
+        """Hand the traces and the finished evidences to whoever catches a failure."""
+        try:
+            yield
+        except EstimationError as error:
+            error.traces, error.evidences = self.traces, dict(evidences)
+            raise
+
+    @property
+    def traces(self) -> dict[str, object]:
+        traces = {name: self.fits.trace_of(each) for name, each in self.problems.items()}
+        return {name: trace for name, trace in traces.items() if trace is not None}

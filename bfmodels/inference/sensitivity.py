@@ -1,133 +1,142 @@
 """The evidence under other values of a prior's setting: reweigh one fit, refit where that fails."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from bfmodels.backend.build.settings import dependence_on, find_setting, settings_of
+from bfmodels.backend.build.settings import find_setting, settings_of
+from bfmodels.backend.density.dependence import moves_the_support, terms_reading
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError, unknown_name
-from bfmodels.inference.fits import AnyFit, fits_for
-from bfmodels.inference.nested import RegionFit
+from bfmodels.core.errors import InputError, blaming, reading_a_model, unknown_name
+from bfmodels.core.methods import Method
+from bfmodels.estimators.estimate import Average
+from bfmodels.inference.fit import Fit
+from bfmodels.inference.fits import Fits, posed_alone
+from bfmodels.inference.fitted_posterior import FittedPosterior
 from bfmodels.inference.options import Options
-from bfmodels.inference.preparation import blaming
+from bfmodels.inference.problem import Problem
 from bfmodels.results.evidence import Evidence
 
 _LEAST_EFFICIENCY = 0.2
+_VALUES_AT_ONCE = 64
+_GOLDEN_SECTION = 0.381966
+
+
+def fit_behind(found: Evidence) -> Fit:
+    assert isinstance(found.posterior, FittedPosterior)
+    return found.posterior.fit
 
 
 def evidence_curves(
     evidences: Mapping[str, Evidence],
-    fits: Mapping[str, AnyFit],
     name: str,
     values: Array,
     options: Options,
     rng: np.random.Generator,
 ) -> Array:
     """Log evidences and their errors, shaped ``(2, hypothesis, value)``."""
-    if finished := [key for key in evidences if key not in fits]:
-        raise InputError(
-            f"{finished[0]!r} is a finished Evidence, whose prior cannot be varied. Pass its model."
-        )
-    roots = [fit.hypothesis.root.model for fit in fits.values()]
+    roots = [fit_behind(each).problem.hypothesis.root.model for each in evidences.values()]
     if all(find_setting(model, name) is None for model in roots):
         known = sorted({x.name for model in roots for x in settings_of(model) if not x.ndim})
         raise InputError(
             f"{unknown_name('setting', name, known)} A setting is a Prior's parameter or a pm.Data."
         )
     curves = []
-    for key, fit in fits.items():
-        with blaming(key):
-            curves.append(_Curve(fit, name, values, options, rng).compute())
+    for key, found in evidences.items():
+        with blaming(key), reading_a_model():
+            curves.append(_Curve(found, name, values, options, rng).compute())
     return np.stack(curves, axis=1)
 
 
 class _Curve:
     def __init__(
-        self, fit: AnyFit, name: str, values: Array, options: Options, rng: np.random.Generator
+        self, found: Evidence, name: str, values: Array, options: Options, rng: np.random.Generator
     ) -> None:
-        self._fit, self._name, self._values, self._rng = fit, name, values, rng
-        self._options = replace(options, method="auto")
-        self._refits: dict[float, AnyFit] = {}
+        self._found, self._name, self._values, self._rng = found, name, values, rng
+        self._hypothesis = fit_behind(found).problem.hypothesis
+        self._options = replace(options, method=Method.AUTO)
+        self._problems: dict[float, Problem] = {}
 
-    def _refit(self, value: float) -> AnyFit:
-        if value not in self._refits:
-            (fit,) = fits_for(
-                [self._fit.hypothesis.varied({self._name: value})], self._options, self._rng
-            )
-            fit.check(allow_improper=True)
-            self._refits[value] = fit
-        return self._refits[value]
+    def _problem_at(self, value: float) -> Problem:
+        if value not in self._problems:
+            varied = self._hypothesis.varied({self._name: value})
+            self._problems[value] = posed_alone(varied, self._options, self._rng)
+        return self._problems[value]
 
     def compute(self) -> Array:
-        found, curve = self._fit.evidence, np.full((2, len(self._values)), np.nan)
-        if find_setting(self._fit.snapshot.model, self._name) is None:
-            return np.broadcast_to([[found.log_evidence], [found.mcse]], curve.shape)
-        anchor = self._fit
+        anchor, curve = self._found, np.full((2, len(self._values)), np.nan)
+        if find_setting(self._hypothesis.root.model, self._name) is None:
+            return np.broadcast_to([[anchor.log_evidence], [anchor.mcse]], curve.shape)
         while (waiting := np.flatnonzero(np.isnan(curve[0]))).size:
-            if anchor.evidence.method != "exact":
-                self._reweigh(anchor, waiting, curve)
+            self._reweigh(anchor, waiting, curve)
             if (waiting := np.flatnonzero(np.isnan(curve[0]))).size:
                 # The middle of a stretch that failed reaches most of it.
                 stretch = np.split(waiting, np.flatnonzero(np.diff(waiting) > 1) + 1)[0]
                 middle = stretch[len(stretch) // 2]
-                anchor = self._refit(float(self._values[middle]))
-                curve[:, middle] = anchor.evidence.log_evidence, anchor.evidence.mcse
+                anchor = Fits(self._options).evidence(self._problem_at(float(self._values[middle])))
+                curve[:, middle] = anchor.log_evidence, anchor.mcse
         return curve
 
-    def _reweigh(self, anchor: AnyFit, waiting: Array, curve: Array) -> None:
-        density, sample, log_indicator = anchor.weighted_sample()
-        variable = find_setting(density.space.model, self._name)
-        if sample is None or variable is None:
+    def _reweigh(self, anchor: Evidence, waiting: Array, curve: Array) -> None:
+        fit = fit_behind(anchor)
+        setting = find_setting(fit.problem.hypothesis.root.model, self._name)
+        assert setting is not None
+        if not self._can_reweigh(fit, setting):
             return
-        terms, own = dependence_on(density, variable), float(variable.get_value())
-        fixed = _remembering(lambda points: log_indicator(points) - terms(points, own))
+        for positions in np.array_split(waiting, 1 + len(waiting) // _VALUES_AT_ONCE):
+            here, *others = _averages(fit, setting, self._values[positions])
+            for position, there in zip(positions, others, strict=True):
+                error = float(np.linalg.norm(there.errors - here.errors))
+                is_efficient = there.effective_size > _LEAST_EFFICIENCY * here.effective_size
+                if is_efficient and error < self._options.target_mcse / 2:
+                    change, mass_error = self._mass_change(
+                        fit.problem, float(self._values[position])
+                    )
+                    curve[0, position] = (
+                        anchor.log_evidence + there.log_value - here.log_value - change
+                    )
+                    curve[1, position] = np.linalg.norm([anchor.mcse, error, mass_error])
 
-        def log_ratio(value: float, points: Array) -> Array:
-            return terms(points, value) + fixed(points)
+    def _can_reweigh(self, fit: Fit, setting: object) -> bool:
+        problem = fit.problem
+        if fit.integral.sample is None or not problem.hypothesis.keeps_its_form(setting):
+            return False
+        margins = [] if problem.inequalities is None else problem.inequalities.margins
+        # Where parameters can be invalid, the setting may decide which.
+        has_cut = any(part.needs for each in (problem, *self._probes()) for part in each.mass.parts)
+        return not (has_cut or moves_the_support(problem.snapshot.density, setting, margins))
 
-        here = sample.log_mean(log_indicator)
-        for position in waiting:
-            value = float(self._values[position])
-            with np.errstate(invalid="ignore"):
-                there = sample.log_mean(partial(log_ratio, value))
-            error = float(np.linalg.norm(there.errors - here.errors))
-            if (
-                there.effective_size > _LEAST_EFFICIENCY * here.effective_size
-                and error < self._options.target_mcse / 2
-            ):
-                change, mass_error = self._mass_change(anchor, value)
-                curve[0, position] = (
-                    anchor.evidence.log_evidence + there.log_value - here.log_value - change
-                )
-                curve[1, position] = np.linalg.norm([anchor.evidence.mcse, error, mass_error])
+    def _probes(self) -> list[Problem]:
+        """At both ends, and at a value between them that no symmetry singles out."""
+        low, high = self._values.min(), self._values.max()
+        between = self._values[np.abs(self._values - low - _GOLDEN_SECTION * (high - low)).argmin()]
+        return [self._problem_at(float(value)) for value in (low, between, high)]
 
-    def _mass_change(self, anchor: AnyFit, value: float) -> tuple[float, float]:
-        """A cut prior is renormalised anew, unless its mass is exactly the same at both ends."""
-        snapshot = anchor.snapshot
-        if not (isinstance(anchor, RegionFit) or snapshot.mass.parts or snapshot.audit.cut):
+    def _mass_change(self, anchor: Problem, value: float) -> tuple[float, float]:
+        """A cut prior is renormalised anew, unless its mass is exactly the same at all the probes."""
+        own, own_error = anchor.log_prior_mass
+        masses = (each.log_prior_mass for each in self._probes())
+        if own_error < 1e-6 and all(abs(mass - own) + error < 1e-6 for mass, error in masses):
             return 0.0, 0.0
-        own = anchor.log_prior_mass
-        ends = (
-            self._refit(float(end)).log_prior_mass
-            for end in (self._values.min(), self._values.max())
+        other, error = self._problem_at(value).log_prior_mass
+        return other - own, error
+
+
+def _averages(fit: Fit, setting: object, values: Array) -> list[Average]:
+    """The sample's mass under the fit's own value of the setting, and then under each of these."""
+    problem, space = fit.problem, fit.problem.snapshot.space
+    terms, own = terms_reading(problem.snapshot.density, setting), float(setting.get_value())  # type: ignore[attr-defined]
+    region = problem.inequalities and problem.inequalities.on(space)
+
+    @np.errstate(invalid="ignore")
+    def log_ratios(points: Array) -> Array:
+        inside = region.log_indicator(points) if region else np.zeros(len(points))
+        before = terms(points, own)
+        return inside + np.array(
+            [np.zeros(len(points)), *(terms(points, x) - before for x in values)]
         )
-        if own[1] < 1e-6 and all(abs(end[0] - own[0]) + end[1] < 1e-6 for end in ends):
-            return 0.0, 0.0
-        other = self._refit(value).log_prior_mass
-        return other[0] - own[0], other[1]
 
-
-def _remembering(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """For the same few batches of points, which are told apart by their first."""
-    known: dict[bytes, Array] = {}
-
-    def remembered(points: Array) -> Array:
-        key = points[0].tobytes() + points[-1].tobytes() + len(points).to_bytes(8)
-        if key not in known:
-            known[key] = function(points)
-        return known[key]
-
-    return remembered
+    sample = ((fit.share and fit.share.inside) or fit.integral).sample
+    assert sample is not None
+    return sample.log_means(log_ratios)

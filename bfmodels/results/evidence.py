@@ -79,8 +79,9 @@ class Evidence(Portable):
 
     @property
     def remarks(self) -> tuple[str, ...]:
-        advice = self.diagnostics.get("advice")
-        return (*self.notes, advice) if advice else self.notes
+        """The notes, and what the reader should know about this run."""
+        about_the_run = (self.diagnostics.get(key) for key in ("trace_remark", "advice"))
+        return (*self.notes, *filter(None, about_the_run))
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write a netCDF file that `load` reads back, to be compared later on the same data."""

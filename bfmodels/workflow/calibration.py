@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bfmodels.core.arrays import Array, Seed, generator
-from bfmodels.core.errors import InputError, ModelError, require_count
+from bfmodels.core.errors import InputError, ModelError, blaming, require_count
 from bfmodels.core.markup import preformatted
 from bfmodels.hypotheses.hypothesis import Hypothesis
-from bfmodels.inference.compare import compare
+from bfmodels.inference.compare import compare, named_hypotheses
 from bfmodels.inference.options import Options
-from bfmodels.inference.preparation import blaming, named_hypotheses, prepare
 from bfmodels.results.scores import log_prior_probabilities
 from bfmodels.workflow.running import run_batches
 
@@ -92,7 +91,9 @@ def _simulate(
     models: Mapping[str, Hypothesis], truths: Array, rng: np.random.Generator
 ) -> tuple[Array, list[tuple[int, ...]]]:
     """One flat row of data for each simulation, and the shapes of the observed variables."""
-    from bfmodels.backend.audit.observations import observed_values
+    from bfmodels.backend.draws.prior_draws import simulate_data
+    from bfmodels.backend.graph.queries import observed_values
+    from bfmodels.inference.preparation import Prepared
 
     seen = {name: list(observed_values(each.root.model).values()) for name, each in models.items()}
     first = next(iter(seen.values()))
@@ -103,10 +104,12 @@ def _simulate(
                 f"and {name!r} does not."
             )
     data = np.empty((len(truths), sum(each.size for each in first)))
-    for number, (name, fit) in enumerate(prepare(models, Options(), (), rng).items()):
+    for number, (name, problem) in enumerate(
+        Prepared.of(models, Options(), (), rng).problems.items()
+    ):
         if count := int(np.sum(truths == number)):
             with blaming(name):
-                predicted = fit.simulate(count, rng)
+                predicted = simulate_data(problem.snapshot, problem.inequalities, count, rng)
                 if predicted is None:
                     raise ModelError(
                         "It cannot simulate data: it needs proper priors, and a CustomDist needs "

@@ -44,7 +44,7 @@ def test_a_curve_matches_refits_and_changes_nothing(no_mcmc):
 def test_near_values_need_no_refit(monkeypatch):
     full = with_data()
     result = bf.compare({"H0": full.where("delta = 0"), "H1": full}, **QUIET)
-    monkeypatch.setattr(sensitivity, "fits_for", None)
+    monkeypatch.setattr(sensitivity, "Fits", None)
     assert result.sensitivity(width=np.linspace(0.3, 1.5, 20)).bf10.dims == ("width",)
 
 

@@ -20,8 +20,12 @@ def attach_roles(model: pm.Model, roles: Mapping[str, str]) -> None:
 def potential_roles(model: pm.Model, given: Mapping[str, str] | None) -> dict[str, str]:
     if given is not None and not isinstance(given, Mapping):
         raise InputError('potentials must map each Potential\'s name to "prior" or "likelihood".')
+    # A variable may need a label too: a cut latent one, or an observed one with its own logp.
+    labelled = {*model.potentials, *model.basic_RVs}
     for name, role in (given or {}).items():
-        require_choice("Potential", name, [each.name for each in model.potentials])
+        require_choice(
+            "Potential", name, [key for key, x in model.named_vars.items() if x in labelled]
+        )
         require_choice(f"label for the Potential {name!r}:", role, ["prior", "likelihood"])
     return {**getattr(model, _ATTRIBUTE, {}), **(given or {})}
 

@@ -1,24 +1,29 @@
 """Measure the prior's own mass wherever it is not known to be 1."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pymc as pm
 from pytensor.graph import Variable
 
+from bfmodels.backend.audit.improper import ImproperPrior
+from bfmodels.backend.audit.normalisation import is_conditionally_normalised
 from bfmodels.backend.audit.structure import Audit
 from bfmodels.backend.audit.validity import Requirement, breakable, depends_on, meets
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
 from bfmodels.backend.graph.queries import with_ancestors
+from bfmodels.backend.reductions.summing_out import SummingOut
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import EstimationError, ModelError
+from bfmodels.core.errors import EstimationError, ModelError, improper_message
+from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
-from bfmodels.estimators.routes.integrate import from_starts
-from bfmodels.estimators.target import Budget, Target, UnboundedMassError
+from bfmodels.estimators.integral import Integral
+from bfmodels.estimators.routes.table import integrate
+from bfmodels.estimators.target import Budget, OutOfTimeError, Target, UnboundedMassError
 
 _COUNTING_BATCH = 2**15
 _COUNTING_WORK = 2**24
@@ -27,7 +32,7 @@ _FEWEST_HITS = 200
 
 @dataclass
 class PriorPart:
-    """Free variables that are independent of all others in the prior, with what bends them."""
+    """Free variables that are independent of all others in the prior, with what changes their mass."""
 
     variables: list[Variable]
     causes: list[Variable] = field(default_factory=list)
@@ -42,34 +47,40 @@ class PriorPart:
 class PriorMass:
     """The log mass of a prior, up to the undefined constants of its improper parts.
 
-    ``improper`` maps each such variable's name to a fingerprint of its prior's form. ``parts`` are
+    ``improper`` maps each such variable's name to its prior. ``parts`` are
     the sets of variables whose prior is not simply what their distributions say.
     """
 
     log_value: float
     mcse: float
-    improper: dict[str, str]
+    improper: dict[str, ImproperPrior]
     notes: list[str]
     parts: list[PriorPart]
+
+    def require_proper(self, *, unless: bool) -> None:
+        if self.improper and not unless:
+            raise ModelError(improper_message(list(self.improper)))
 
 
 def prior_mass(
     density: Density, audit: Audit, prior: PriorPoints, budget: Budget, rng: np.random.Generator
 ) -> PriorMass:
     space, model = density.space, density.space.model
-    parts = [PriorPart(with_ancestors(model, [each]), [each]) for each in audit.unmeasured]
+    parts = [
+        PriorPart(with_ancestors(model, [each]), [each])
+        for each in audit.unmeasured
+        if not is_conditionally_normalised(density, each, prior, rng)
+    ]
     for need in breakable(density, prior, rng):
         parts.append(PriorPart(with_ancestors(model, depends_on(space, need.margin)), [], [need]))
-    log_value, variance, notes, improper = (
-        audit.log_mass,
-        0.0,
-        list(audit.notes),
-        list(audit.improper),
-    )
+    log_value, variance = audit.log_mass, 0.0
+    notes, improper = list(audit.notes), list(audit.improper)
     parts = merged(model, parts)
     for part in parts:
         try:
             mass = integrate_prior(space, part, budget, rng)
+        except OutOfTimeError:
+            raise
         except EstimationError as error:
             flat = [rv for rv in part.variables if rv in audit.improper]
             if not (flat or isinstance(error, UnboundedMassError)):
@@ -110,20 +121,19 @@ def integrate_prior(
 ) -> Estimate:
     space, target = prior_target(whole, part)
     if not space.dim:
-        return Estimate(float(target(np.empty((1, 0)))[0]), 0.0, "exact")
+        return Estimate(float(target(np.empty((1, 0)))[0]), 0.0, Method.EXACT)
     points = PriorPoints(space)
     if space.dim > 2 and not part.causes:
         share = share_of_draws(points, meets(whole, space, part.needs), space.dim, budget, rng)
         if share is not None:
             return share
-    strict = Budget(budget.target_mcse / 3, budget.deadline)
-    return from_starts(
-        target,
-        lambda count: points.possible(target, count, rng),
-        budget=strict,
-        rng=rng,
-        last_resort=True,
+    integral = Integral(
+        lambda: target,
+        prior=partial(points.possible, target),
+        may_diverge=True,
+        reductions=[partial(SummingOut.apply, space)],
     )
+    return integrate(integral, Method.AUTO, budget.stricter(3), rng)
 
 
 def share_of_draws(
@@ -146,7 +156,7 @@ def share_of_draws(
         error = np.sqrt((drawn - hits + 0.5) / (hits * drawn))
         if error < budget.target_mcse / 4:
             break
-    return Estimate(float(np.log(hits / drawn)), float(error), "prior draws")
+    return Estimate(float(np.log(hits / drawn)), float(error), Method.PRIOR_DRAWS)
 
 
 def _renormalised(part: PriorPart, log_mass: float) -> str:
@@ -161,19 +171,12 @@ def _renormalised(part: PriorPart, log_mass: float) -> str:
     return note + "."
 
 
-def _forms(model: pm.Model, improper: list[Variable]) -> dict[str, str]:
-    """Two improper priors cancel only if they are the same function, so sample that function."""
-    forms: dict[str, str] = {}
-    for part in merged(
-        model, [PriorPart(_improper_among(model, x, improper), [x]) for x in improper]
-    ):
-        space = Space(model, with_ancestors(model, part.variables))
-        density = Density(space, [each for each in part.causes if each in model.potentials])
-        values = density.term_values(np.array([[0.3], [-0.7], [1.1]]) * np.ones(space.dim))
-        total = sum(values[each.name].reshape(3, -1).sum(axis=1) for each in part.causes)
-        shapes = [space[rv.name].shape for rv in part.variables]
-        digest = hashlib.sha256(repr((shapes, (np.round(total, 8) + 0.0).tolist())).encode())
-        forms |= {rv.name: digest.hexdigest()[:16] for rv in part.variables}
+def _forms(model: pm.Model, improper: list[Variable]) -> dict[str, ImproperPrior]:
+    forms: dict[str, ImproperPrior] = {}
+    parts = [PriorPart(_improper_among(model, each, improper), [each]) for each in improper]
+    for part in merged(model, parts):
+        prior = ImproperPrior.of(model, part.variables, part.causes)
+        forms |= {rv.name: prior for rv in part.variables}
     return forms
 
 

@@ -6,25 +6,34 @@ from dataclasses import dataclass, field
 import numpy as np
 import pymc as pm
 from pymc.data import MinibatchOp
-from pymc.logprob.abstract import MeasurableOp, _logprob
-from pymc.logprob.transforms import IntervalTransform, LogTransform
+from pymc.distributions.simulator import SimulatorRV
+from pymc.logprob.abstract import MeasurableOp
 from pytensor import scalar as ps
-from pytensor.graph import Op, Variable
+from pytensor.compile.rewriting import inline_ofg_node
+from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 from scipy.special import gammaln
 
 from bfmodels.backend.density.discrete import (
     MOST_STATES,
+    POINT_MASSES,
     IntegerTransform,
     is_discrete,
+    is_imputed,
     relevant_variables,
 )
+from bfmodels.backend.density.distributions import (
+    SUPPORTS,
+    Support,
+    components,
+    listed_support,
+    nested_distributions,
+)
+from bfmodels.backend.density.imputed import ON_A_SIMPLEX
 from bfmodels.backend.density.transforms import (
-    default_transform,
-    is_circular,
+    keeps_support,
     links,
     only_orders,
-    same_range,
 )
 from bfmodels.backend.graph.queries import (
     constant_values,
@@ -35,13 +44,25 @@ from bfmodels.backend.graph.queries import (
     is_random,
     ops_of,
     parents,
+    with_ancestors,
 )
 from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.errors import ModelError
 
 _FLAT = {"Flat", "HalfFlat"}
-_POINT_MASSES = {"Censored", "DiracDelta", "_Hurdle"}
-_CLAMPS = (ps.Clip, ps.Maximum, ps.Minimum, ps.Floor, ps.Ceil, ps.RoundHalfToEven)
+_SURFACES = {name for name, support in SUPPORTS.items() if support is Support.SURFACE}
+_COUNTS = {name for name, support in SUPPORTS.items() if support is Support.INTEGER}
+_CLAMPS = (
+    ps.Clip,
+    ps.Maximum,
+    ps.Minimum,
+    ps.Floor,
+    ps.Ceil,
+    ps.RoundHalfToEven,
+    ps.RoundHalfAwayFromZero,
+    ps.Trunc,
+    ps.Sign,
+)
 
 
 @dataclass
@@ -62,6 +83,8 @@ class Audit:
         Variables with an improper prior.
     cut
         Variables whose missing mass ``log_mass`` accounts for.
+    censored
+        Latent variables whose cut is data, so that it stays in the likelihood.
     """
 
     problems: list[str] = field(default_factory=list)
@@ -70,6 +93,7 @@ class Audit:
     unmeasured: list[Variable] = field(default_factory=list)
     improper: list[Variable] = field(default_factory=list)
     cut: list[Variable] = field(default_factory=list)
+    censored: list[Variable] = field(default_factory=list)
 
     def raise_problems(self) -> None:
         if len(self.problems) == 1:
@@ -85,8 +109,12 @@ def audit_structure(model: pm.Model, roles: Mapping[str, str]) -> Audit:
     variables = relevant_variables(model)
     _audit_discrete(audit, list(filter(is_discrete, variables)))
     for rv in variables:
-        if not is_discrete(rv):
-            _audit_prior(audit, model, rv)
+        if is_imputed(rv):
+            _audit_imputed(audit, rv)
+        elif not is_discrete(rv):
+            _audit_prior(audit, model, rv, roles.get(rv.name))
+        elif listed_support(rv) is None:
+            audit.unmeasured.append(rv)
     for rv in model.observed_RVs:
         _audit_likelihood(audit, model, rv)
     for potential in model.potentials:
@@ -106,10 +134,10 @@ def _names(variables: list[Variable]) -> str:
 
 
 def _audit_discrete(audit: Audit, variables: list[Variable]) -> None:
-    states = [IntegerTransform.of(rv) for rv in variables]
+    ranges = [IntegerTransform.of(rv) for rv in variables]
     sizes = [np.prod(shape) for shape in shapes_of(variables)]
     log_states = sum(
-        size * np.log(x.count) if x else np.inf for x, size in zip(states, sizes, strict=True)
+        size * np.log(x.count) if x else np.inf for x, size in zip(ranges, sizes, strict=True)
     )
     if log_states > np.log(MOST_STATES) + 1e-9:
         audit.problems.append(
@@ -119,35 +147,68 @@ def _audit_discrete(audit: Audit, variables: list[Variable]) -> None:
         )
 
 
-def _audit_prior(audit: Audit, model: pm.Model, rv: Variable) -> None:
-    ops = list(ops_of(model, rv))
-    families = {family_of_op(op) for op in ops if isinstance(op, MeasurableOp)}
-    if families & _POINT_MASSES or _clamps_a_draw(rv):
+def _audit_imputed(audit: Audit, rv: Variable) -> None:
+    """Missing values are integrated like parameters, but their density is the likelihood's."""
+    (whole,) = components(rv)
+    has_atoms = any(family(each) in POINT_MASSES for each in nested_distributions(whole))
+    on_surface = any(family(each) in _SURFACES for each in nested_distributions(whole))
+    if (has_atoms and not is_discrete(rv)) or (on_surface and family(whole) not in ON_A_SIMPLEX):
+        audit.problems.append(
+            f"The missing values {rv.name!r} have a point mass or lie on a surface, so no integral "
+            "over them is defined. Leave out the incomplete rows."
+        )
+
+
+def _audit_prior(audit: Audit, model: pm.Model, rv: Variable, role: str | None) -> None:
+    families = _families_in(model, rv)
+    if families & (POINT_MASSES | _COUNTS) or _clamps_a_draw(rv):
         audit.problems.append(
             f"The prior of {rv.name!r} has a point mass, which no integral over its values sees. "
             "Compare the point and the continuous part as two hypotheses, or use pm.Truncated."
         )
     elif families & _FLAT:
         audit.improper.append(rv)
-    elif family(rv) in ("CAR", "ICAR"):
+    elif family(rv) in ("CAR", "ICAR") and model.rvs_to_transforms[rv] is None:
         _audit_spatial(audit, model, rv)
+    elif families & _SURFACES and _leaves_its_surface(model, rv):
+        audit.problems.append(
+            f"{rv.name!r} has no transform that keeps its values on the surface on which its prior "
+            "lives. Make that distribution a variable of its own, with its default transform."
+        )
     else:
-        _audit_support(audit, model, rv, _is_unchecked(ops) or _loses_scale_mass(rv))
+        _audit_support(audit, model, rv, role)
 
 
-def _is_unchecked(ops: list[Op]) -> bool:
-    """Whether a density was written by hand, so that nothing says that it integrates to 1."""
-    return any(
-        "custom_dist_logp" in _logprob.dispatch(type(op)).__name__
-        or not type(op).__module__.startswith(("pymc.", "pytensor.", "abc"))
-        for op in ops
-        if isinstance(op, MeasurableOp)
-    )
+def _families_in(model: pm.Model, rv: Variable) -> set[str]:
+    ops = (op for op in ops_of(model, rv) if isinstance(op, MeasurableOp))
+    # A wrapper's sampler may draw from other distributions, as a mixture draws its component.
+    if family(rv) == "CustomDist" and getattr(rv.owner.op, "inline_logprob", False):
+        inner = inline_ofg_node(rv.owner)[rv.index]
+        drawn = ancestors([inner], blockers=rv.owner.inputs)
+        tops = [x for x in drawn if _is_distribution(x) and x not in rv.owner.inputs]
+        looped = {family_of_op(op) for op in ops} & (_FLAT | POINT_MASSES)
+        return looped.union(*(_families_in(model, each) for each in tops))
+    return {family(rv)}.union(*(_families_in(model, each) for each in components(rv)))
+
+
+def _is_distribution(variable: Variable) -> bool:
+    is_drawn = isinstance(getattr(variable.owner, "op", None), MeasurableOp)
+    return is_drawn and hasattr(variable, "dtype")
+
+
+def _leaves_its_surface(model: pm.Model, rv: Variable) -> bool:
+    transform = model.rvs_to_transforms[rv]
+    if family(rv) in ("Wishart", "LKJCorr"):
+        return not (transform is None or keeps_support(rv, transform))
+    first = next(iter(links(transform)), None)
+    return first is None or not keeps_support(rv, first)
 
 
 def _clamps_a_draw(rv: Variable) -> bool:
+    if components(rv):
+        return any(map(_clamps_a_draw, components(rv)))
     op = rv.owner.op
-    if not (type(op).__name__.startswith("Custom") and hasattr(op, "fgraph")):
+    if not (family(rv) == "CustomDist" and hasattr(op, "fgraph")):
         return False
     return any(
         isinstance(getattr(each.owner.op, "scalar_op", None), (*_CLAMPS, ps.Switch))
@@ -165,42 +226,52 @@ def _is_atom_maker(variable: Variable) -> bool:
     return any(random) and (len(random) == 1 or not all(random))
 
 
-def _loses_scale_mass(rv: Variable) -> bool:
-    """LKJCholeskyCov reads its ``sd_dist`` on the positive half alone."""
-    if family(rv) != "_LKJCholeskyCov":
-        return False
-    scales = rv.owner.inputs[-1]
-    transform = default_transform(scales)
-    if isinstance(transform, IntervalTransform):
-        lower = transform.args_fn(*scales.owner.inputs)[0]
-        return lower is None or bool(np.any(constant_values([lower])[0] < 0))
-    return not (isinstance(transform, LogTransform) or family(scales) == "BetaClipped")
-
-
-def _audit_support(audit: Audit, model: pm.Model, rv: Variable, unchecked: bool) -> None:
-    transform, default = model.rvs_to_transforms[rv], default_transform(rv)
+def _audit_support(audit: Audit, model: pm.Model, rv: Variable, role: str | None) -> None:
+    """The mass is 1 only for a listed distribution under a transform that keeps its support."""
+    transform, is_listed = model.rvs_to_transforms[rv], listed_support(rv) is not None
     chain = links(transform)
-    if transform is None and getattr(default, "name", "") in ("simplex", "zerosum"):
-        audit.problems.append(
-            f"{rv.name!r} has no transform, so its values leave the surface on which its prior "
-            "lives. Remove default_transform=None."
-        )
-    elif transform is None or is_circular(transform) or same_range(transform, default):
-        if unchecked:
+    if transform is None or keeps_support(rv, transform):
+        if not is_listed:
             audit.unmeasured.append(rv)
-    elif only_orders(rv, transform) and not unchecked and is_exchangeable(rv):
-        *rows, length = shapes_of([rv])[0]
-        audit.log_mass -= float(np.prod(rows) * gammaln(length + 1))
-        audit.cut.append(rv)
-        audit.notes.append(f"The prior of {rv.name!r} was renormalised to its ordered values.")
-    elif len(chain) > 1 and same_range(chain[0], default) and not only_orders(rv, transform):
+    elif len(chain) > 1 and keeps_support(rv, chain[0]) and not only_orders(rv, transform):
         audit.problems.append(
             f"transform= on {rv.name!r} is applied after its default {chain[0].name} transform, "
             "which cuts its support in a way that is almost surely unintended. Remove it, or pass "
             "it as default_transform=."
         )
+    elif role == "likelihood":
+        audit.censored.append(rv)
+        audit.notes.append(f"The cut of {rv.name!r} is taken as data, and is not renormalised.")
+    elif role is None and is_listed and _cut_may_be_data(model, rv):
+        audit.problems.append(
+            f"The transform of {rv.name!r} cuts its distribution. That could be data, as with "
+            "imputed censored values, or a part of the prior, and the evidence differs. Say which: "
+            f'Hypothesis(model, potentials={{{rv.name!r}: "likelihood"}}) or "prior".'
+        )
+    elif is_listed and only_orders(rv, transform) and is_exchangeable(rv):
+        *rows, length = shapes_of([rv])[0]
+        audit.log_mass -= float(np.prod(rows) * gammaln(length + 1))
+        audit.cut.append(rv)
+        audit.notes.append(f"The prior of {rv.name!r} was renormalised to its ordered values.")
     else:
         audit.unmeasured.append(rv)
+
+
+def _cut_may_be_data(model: pm.Model, rv: Variable) -> bool:
+    """A latent observation hangs from parameters as the observed ones do."""
+    own_parents = parents(model, rv.owner.inputs)
+    if not own_parents:
+        return False
+    informed = with_ancestors(
+        model, [*model.potentials, *(x for y in model.observed_RVs for x in y.owner.inputs)]
+    )
+    if rv not in informed:
+        has_data = bool(model.observed_RVs or model.potentials)
+        return not has_data or bool(set(with_ancestors(model, own_parents)) & set(informed))
+    return any(
+        family(each) == family(rv) and parents(model, each.owner.inputs) == own_parents
+        for each in model.observed_RVs
+    )
 
 
 def _audit_spatial(audit: Audit, model: pm.Model, rv: Variable) -> None:
@@ -229,22 +300,19 @@ def _audit_spatial(audit: Audit, model: pm.Model, rv: Variable) -> None:
 
 
 def _audit_likelihood(audit: Audit, model: pm.Model, rv: Variable) -> None:
-    ops = list(ops_of(model, rv))
-    families = {family_of_op(op) for op in ops if isinstance(op, MeasurableOp)}
+    families = _families_in(model, rv)
     if "MinibatchRandomVariable" in families:
         audit.problems.append(
             f"total_size rescales the likelihood of {rv.name!r}, so it is not the probability of "
             "any data. Remove it and observe the full data."
         )
-    elif families & {*_FLAT, "CAR", "ICAR"} or any("Simulator" in name for name in families):
+    elif families & {*_FLAT, "CAR", "ICAR"} or isinstance(rv.owner.op, SimulatorRV):
         audit.problems.append(
             f"The likelihood of {rv.name!r} is not a normalised density (it holds a flat, spatial "
             "or simulated part). Give it a proper distribution, its init_dist included."
         )
     elif model.rvs_to_transforms[rv] is not None:
         audit.problems.append(f"The observed {rv.name!r} has a transform. Remove it.")
-    elif _is_unchecked(ops):
-        audit.notes.append(f"The logp of {rv.name!r} is taken to include all its constants.")
 
 
 def _audit_potential(audit: Audit, potential: Variable, role: str | None) -> None:

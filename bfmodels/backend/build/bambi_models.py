@@ -3,10 +3,14 @@
 import copy
 from typing import Any
 
+import formulae
 import numpy as np
 import xarray as xr
 
 from bfmodels.backend.draws.traces import posterior_of
+from bfmodels.backend.internals import with_centred_intercept
+from bfmodels.core.errors import ModelError, refusing
+from bfmodels.data.rows import Rows
 
 
 def is_bambi(model: Any) -> bool:
@@ -17,7 +21,8 @@ def built(model: Any) -> Any:
     """The model with its PyMC model in place. An unbuilt one is copied, not changed."""
     if not model.built:
         model = copy.copy(model)
-        model.build()
+        with refusing(ModelError, "Bambi cannot build this model", "Write it in PyMC."):
+            model.build()
     return model
 
 
@@ -27,7 +32,15 @@ def as_sampled(model: Any, idata: Any) -> Any:
     if posterior.attrs.get("modeling_interface") != "bambi":
         return idata
     groups = {name: group.to_dataset() for name, group in getattr(idata, "children", {}).items()}
-    return model._re_center_intercept(xr.DataTree.from_dict(groups | {"posterior": posterior}))
+    return with_centred_intercept(model, xr.DataTree.from_dict(groups | {"posterior": posterior}))
+
+
+def rows_of(model: Any) -> Rows | None:
+    """The rows that are complete in the formula's columns; None if Bambi kept other ones."""
+    columns = formulae.model_description(model.formula.main).var_names & set(model.data.columns)
+    used = model.data[list(columns)].notna().all(axis=1).to_numpy()
+    outcomes = np.asarray(model.response_term.data)
+    return Rows.of(model.data, used, outcomes) if len(outcomes) == used.sum() else None
 
 
 def automatic_priors(model: Any) -> dict[str, str]:

@@ -15,6 +15,7 @@ from bfmodels.backend.graph.queries import (
     family,
     is_random,
 )
+from bfmodels.backend.internals import printed_name
 
 _MOST_NUMBERS = 6
 
@@ -28,12 +29,9 @@ def described(model: pm.Model) -> str:
 
 def _distribution(model: pm.Model, rv: Variable) -> str | None:
     op = rv.owner.op
-    (title, _), has_parameters = (
-        getattr(op, "_print_name", ("", "")),
-        getattr(op, "signature", None),
-    )
+    title, has_parameters = printed_name(op), getattr(op, "signature", None)
     log_density = getattr(getattr(pm, title, getattr(pm, family(rv), None)), "logp", None)
-    if log_density is None or not has_parameters:
+    if log_density is None or not has_parameters or family(rv) == "CustomDist":
         return None
     # The density's arguments name the parameters as they are held, such as a Gamma's scale.
     names, values = list(inspect.signature(log_density).parameters)[1:], distribution_parameters(rv)

@@ -1,20 +1,17 @@
 """The numbers in a model that can be varied: its ``pm.Data`` and the parameters of its `Prior`s."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import hashlib
+import pickle
+from collections.abc import Mapping
 
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph import Variable, graph_replace
+from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 
-from bfmodels.backend.audit.labels import attach_lineage, lineage_of
-from bfmodels.backend.density.log_density import Density
-from bfmodels.backend.graph.program import Program
-from bfmodels.backend.graph.queries import stabilised
 from bfmodels.backend.graph.rebuilding import Rebuilder
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
@@ -29,7 +26,14 @@ def setting(value: float, name: str, short_name: str) -> Variable:
 def settings_of(model: pm.Model) -> list[SharedVariable]:
     used = ancestors([*model.basic_RVs, *model.potentials])
     shared = [each for each in used if isinstance(each, SharedVariable)]
-    return [each for each in shared if hasattr(each.tag, "short_name") or each in model.data_vars]
+    data = [each for each in model.data_vars if isinstance(each, SharedVariable)]
+    return [each for each in shared if hasattr(each.tag, "short_name")] + data
+
+
+def digest_of_data(model: pm.Model) -> bytes:
+    """Changes whenever ``pm.set_data`` changes anything."""
+    values = [each.get_value(borrow=True) for each in settings_of(model)]
+    return hashlib.sha256(pickle.dumps(values)).digest()
 
 
 def find_setting(model: pm.Model, name: str) -> SharedVariable | None:
@@ -75,22 +79,4 @@ def varied(
             )
     for variable in builder.variables():
         builder.add(variable)
-    return attach_lineage(builder.target, lineage_of(model))
-
-
-def dependence_on(density: Density, variable: SharedVariable) -> Callable[[Array, float], Array]:
-    """The terms of the log density that read a setting, as a function of points and its value."""
-    space, stand_in = density.space, variable.type()
-    terms = [term.sum() for term in density.terms.values() if variable in ancestors([term])]
-    total: Any = graph_replace(pt.add(np.float64(0), *terms), {variable: stand_in}, strict=False)
-    read = set(ancestors([total := stabilised(total)]))
-    blocks = [block for block in space.blocks if block.value in read]
-    program = Program(
-        [stand_in, *(x.value for x in blocks)], [total], [(), *(x.value_shape for x in blocks)]
-    )
-
-    def evaluate(points: Array, value: float) -> Array:
-        own = [points[:, x.columns].reshape(len(points), *x.value_shape) for x in blocks]
-        return program([np.full(len(points), value, dtype=variable.dtype), *own], len(points))[0]
-
-    return evaluate
+    return builder.finished()

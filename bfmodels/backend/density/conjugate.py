@@ -15,7 +15,8 @@ from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 from scipy import stats
 from scipy.special import betaln, gammaln
 
-from bfmodels.backend.density.transforms import default_transform, same_range
+from bfmodels.backend.density.distributions import listed_support
+from bfmodels.backend.density.transforms import keeps_support
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.queries import (
     constant_values,
@@ -23,6 +24,7 @@ from bfmodels.backend.graph.queries import (
     is_random,
     parents,
 )
+from bfmodels.backend.graph.rewrites import lowered
 from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.arrays import Array
 
@@ -140,7 +142,7 @@ _PAIRS: dict[str, tuple[Callable[..., _Update], dict[str, int]]] = {
 
 def conjugate_form(model: pm.Model) -> Conjugate | None:
     """None unless the whole model is conjugate and its data and parameters are valid."""
-    if model.potentials or not all(isinstance(x.owner.op, RandomVariable) for x in model.basic_RVs):
+    if model.potentials or not all(map(_is_plain, model.basic_RVs)):
         return None
     priors = {rv: _known_prior(model, rv) for rv in model.free_RVs}
     if not priors or None in priors.values():
@@ -172,11 +174,15 @@ def conjugate_form(model: pm.Model) -> Conjugate | None:
     return Conjugate(float(total), before, after, named_shapes) if np.isfinite(total) else None
 
 
+def _is_plain(rv: Variable) -> bool:
+    return isinstance(rv.owner.op, RandomVariable) and listed_support(rv) is not None
+
+
 def _known_prior(model: pm.Model, rv: Variable) -> tuple[str, list[Array]] | None:
     family, parameters = rv.owner.op.name, distribution_parameters(rv)
     if family not in (*_PAIRS, "uniform", "exponential") or is_random(parameters):
         return None
-    if not same_range(model.rvs_to_transforms[rv], default_transform(rv)):
+    if not keeps_support(rv, model.rvs_to_transforms[rv]):
         return None
     values = constant_values(parameters)
     if family == "uniform":
@@ -199,7 +205,7 @@ def _observations(
     if is_random([*others, model.rvs_to_values[observed]]) or model.rvs_to_transforms[observed]:
         return None
     positions = np.arange(np.prod(shape), dtype=float).reshape(1, *shape)
-    element = Program([rv], [parameter], [shape])([positions], 1)[0][0].astype(int)
+    element = Program([rv], lowered([parameter]), [shape])([positions], 1)[0][0].astype(int)
     if rv.owner.op.name == "dirichlet":
         whole_rows = element.shape[-1:] == shape[-1:] and np.all(
             element % shape[-1] == np.arange(shape[-1])
@@ -207,4 +213,20 @@ def _observations(
         if not whole_rows:
             return None
     data, *known = constant_values([model.rvs_to_values[observed], *others])
-    return Observations(observed.owner.op.name, data, element, known)
+    name, known = observed.owner.op.name, [each.astype(float) for each in known]
+    # The parameters must broadcast to the data, and not the data to them.
+    row_shape = data.shape[:-1] if name == "multinomial" else data.shape
+    batches = [each.shape for each in known]
+    batches.append(element.shape[:-1] if rv.owner.op.name == "dirichlet" else element.shape)
+    if not all(_broadcasts(each, row_shape) for each in batches):
+        return None
+    if name == "multinomial" and data.shape[-1] != shape[-1]:
+        return None
+    if name != "normal" and np.any(data % 1):
+        return None
+    return Observations(name, data.astype(int if name == "categorical" else float), element, known)
+
+
+def _broadcasts(shape: tuple[int, ...], onto: tuple[int, ...]) -> bool:
+    pairs = zip(reversed(shape), reversed(onto), strict=False)
+    return len(shape) <= len(onto) and all(size in (1, full) for size, full in pairs)

@@ -1,6 +1,6 @@
 """A model's log density, or a part of it, as a target for the estimators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -8,18 +8,23 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.basic import transformed_conditional_logp
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph import Variable
+from pytensor.graph import Variable, graph_replace
 from pytensor.graph.traversal import ancestors
 
+from bfmodels.backend.density.discrete import is_imputed
 from bfmodels.backend.density.space import Space
 from bfmodels.backend.graph.program import Program
-from bfmodels.backend.graph.queries import as_tensor, stabilised
+from bfmodels.backend.graph.queries import family
+from bfmodels.backend.graph.rebuilding import with_own_data
+from bfmodels.backend.graph.rewrites import as_tensor, stabilised
+from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import ModelError
+from bfmodels.core.errors import ModelError, refusing
 from bfmodels.estimators.target import Target
 
 # Up to here, differences of a compiled density cost less than compiling its gradient.
 _MOST_DIFFERENCED = 12
+_DEBUG = "Check the shapes of its parameters and data, and that model.logp() works."
 
 
 class Density:
@@ -27,30 +32,22 @@ class Density:
 
     def __init__(self, space: Space, extras: Sequence[Variable]) -> None:
         """``extras`` are the observed variables and Potentials to take beside the priors."""
-        self.space, model = space, space.model
-        rvs = [block.rv for block in space.blocks] + [x for x in extras if x in model.observed_RVs]
-        potentials = [each for each in extras if each in model.potentials]
-        needed = set(ancestors(rvs))
-        values = {rv: value for rv, value in space.values.items() if rv in needed}
-        try:
-            terms = (
-                transformed_conditional_logp(
-                    rvs, rvs_to_values=values, rvs_to_transforms=space.pymc_transforms
-                )
-                if rvs
-                else []
-            )
-        except (NotImplementedError, RuntimeError, ValueError) as error:
-            raise ModelError(
-                f"PyMC cannot derive this model's log density, so it has no evidence: {error}"
-            ) from error
-        terms += space.in_values(potentials) if potentials else []
-        self.terms = {
-            x.name: as_tensor(term) for x, term in zip(rvs + potentials, terms, strict=True)
-        }
+        self.space, self._extras = space, list(extras)
 
-        for rv, states in space.discrete.items():
-            self.terms[rv.name] += states.log_jacobian(space[rv.name].value)
+    @cached_property
+    def terms(self) -> dict[str, Variable]:
+        space, model = self.space, self.space.model
+        rvs = [block.rv for block in space.blocks]
+        rvs += [each for each in self._extras if each in model.observed_RVs]
+        potentials = [each for each in self._extras if each in model.potentials]
+        found = derived_terms(space, rvs) + (space.in_values(potentials) if potentials else [])
+        terms = {x.name: as_tensor(term) for x, term in zip(rvs + potentials, found, strict=True)}
+        for block in space.blocks:
+            if transform := space.applied_here.get(block.rv):
+                terms[block.name] = transform.with_jacobian(terms[block.name], block.value)
+            elif block.transform is not None and family(block.rv) == "ZeroSumNormal":
+                terms[block.name] = _without_zero_sum_check(terms[block.name])
+        return terms
 
     @classmethod
     def of(cls, model: pm.Model) -> "Density":
@@ -61,6 +58,13 @@ class Density:
     def target(self) -> Target:
         return sum_as_target(self.space, [self.total()])
 
+    @property
+    def is_differentiable(self) -> bool:
+        return (
+            self.target.value_and_gradient is not None
+            or _slopes(self.space, self.total()) is not None
+        )
+
     def total(self, without: Sequence[str] = ()) -> Variable:
         return pt.add(
             np.float64(0), *(x.sum() for name, x in self.terms.items() if name not in without)
@@ -68,8 +72,43 @@ class Density:
 
     def term_values(self, points: Array) -> dict[str, Array]:
         """Each term's elementwise values, for saying which one is at fault."""
-        program = self.space.program([stabilised(term) for term in self.terms.values()])
-        return dict(zip(self.terms, program(self.space.split(points), len(points)), strict=True))
+        values = self._terms_program(self.space.split(points), len(points))
+        return dict(zip(self.terms, values, strict=True))
+
+    @cached_property
+    def _terms_program(self) -> Program:
+        return self.space.program([stabilised(term) for term in self.terms.values()])
+
+
+def derived_terms(
+    space: Space, rvs: list[Variable], stand_ins: Mapping[Variable, Variable] | None = None
+) -> list[Variable]:
+    """PyMC's log densities of some variables, with ``stand_ins`` in place of their values."""
+    if not rvs:
+        return []
+    needed = set(ancestors(rvs))
+    values = {rv: value for rv, value in space.values.items() if rv in needed}
+    for rv in filter(is_imputed, rvs):  # its two parts have one density, which needs both
+        for part in rv.owner.outputs:
+            filler = space.values.get(part)
+            values[part] = pt.ones(shapes_of([part])[0], part.dtype) if filler is None else filler
+    values |= stand_ins or {}
+    transforms = {rv: each for rv, each in space.pymc_transforms.items() if rv in values}
+    with refusing(ModelError, "PyMC cannot derive this model's log density", _DEBUG):
+        terms = transformed_conditional_logp(
+            rvs, rvs_to_values=values, rvs_to_transforms=transforms
+        )
+    return with_own_data(space.model, terms)
+
+
+def _without_zero_sum_check(term: Variable) -> Variable:
+    """The transform keeps the sum at zero. PyMC checks it to 1e-9, which fails in large units."""
+    checks = {
+        each: each.owner.inputs[0]
+        for each in ancestors([term])
+        if getattr(getattr(each.owner, "op", None), "msg", "").startswith("mean(value")
+    }
+    return graph_replace(term, checks) if checks else term
 
 
 def sum_as_target(space: Space, terms: Sequence[Variable], *, with_gradient: bool = True) -> Target:
@@ -100,10 +139,12 @@ def sum_as_target(space: Space, terms: Sequence[Variable], *, with_gradient: boo
 
 
 def _gradient_program(space: Space, total: Variable) -> Program | None:
+    slopes = _slopes(space, total)
+    return None if slopes is None else space.program([total, *slopes])
+
+
+def _slopes(space: Space, total: Variable) -> list[Variable] | None:
     try:
-        slopes = pt.grad(
-            total, [block.value for block in space.blocks], disconnected_inputs="ignore"
-        )
+        return pt.grad(total, [x.value for x in space.blocks], disconnected_inputs="ignore")
     except (NotImplementedError, NullTypeGradError):
         return None
-    return space.program([total, *slopes])

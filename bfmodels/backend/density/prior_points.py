@@ -1,20 +1,16 @@
 """Points from the prior, without compiling a sampler."""
 
 import numpy as np
-from pytensor.scan.op import Scan
 
 from bfmodels.backend.density.space import Block, Space, unconstrained
 from bfmodels.backend.graph.kernels import GeneratorSlot
-from bfmodels.backend.graph.program import Program
-from bfmodels.backend.graph.queries import ops_of
+from bfmodels.backend.graph.program import CannotDrawError, Program
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.target import Target
 
 _FALLBACK_SPREAD = 1.5
 _FARTHEST_START = 30.0  # a vague Gamma or Beta draws exact zeros
 _FARTHEST_DRAW = 700.0
-# What samplers raise for an improper prior, a missing `random=` or a parent out of range.
-_CANNOT_DRAW = (ValueError, NotImplementedError, TypeError, IndexError)
 
 
 class PriorPoints:
@@ -30,13 +26,11 @@ class PriorPoints:
                 self._hints[block.columns] = np.broadcast_to(start, block.shape).ravel()
 
     def _program(self, block: Block) -> Program | None:
-        if any(isinstance(op, Scan) for op in ops_of(self._space.model, block.rv)):
-            return None
         fresh = block.rv.owner.clone().outputs[block.rv.index]
         outputs = self._space.in_values([unconstrained(block.rv, fresh, block.transform)])
         try:
             return self._space.program(outputs, self._generator)
-        except _CANNOT_DRAW:
+        except CannotDrawError:
             return None
 
     def _draw(self, program: Program | None, points: Array, rng: np.random.Generator) -> Array:
@@ -44,7 +38,7 @@ class PriorPoints:
         try:
             if program is not None:
                 return program(self._space.split(points), len(points))[0].reshape(len(points), -1)
-        except _CANNOT_DRAW:
+        except CannotDrawError:
             pass
         return np.full((len(points), 1), np.nan)
 

@@ -12,10 +12,13 @@ from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.graph import Variable, graph_replace
 
 from bfmodels.backend.density.discrete import IntegerTransform, is_discrete, relevant_variables
+from bfmodels.backend.density.imputed import RemainderTransform
 from bfmodels.backend.density.transforms import working_transform
 from bfmodels.backend.graph.kernels import GeneratorSlot
 from bfmodels.backend.graph.program import Program
-from bfmodels.backend.graph.queries import is_random, lowered
+from bfmodels.backend.graph.queries import is_random
+from bfmodels.backend.graph.rebuilding import with_own_data
+from bfmodels.backend.graph.rewrites import lowered
 from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
@@ -56,23 +59,21 @@ class Space:
     ) -> None:
         self.model = model
         rvs = relevant_variables(model) if variables is None else list(variables)
-        self.transforms = {
-            rv: IntegerTransform.of(rv)
-            if is_discrete(rv)
-            else working_transform(rv, model.rvs_to_transforms[rv])
-            for rv in rvs
-        }
-        self.transforms |= transforms or {}
-        self.values = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs}
-        coordinates = {rv: unconstrained(rv, rv, self.transforms[rv]).type() for rv in rvs}
+        self.transforms = {rv: _transform_of(model, rv) for rv in rvs} | dict(transforms or {})
         self.discrete = {
             rv: each for rv, each in self.transforms.items() if isinstance(each, IntegerTransform)
         }
-        self.values |= coordinates | {
-            rv: x.value(coordinates[rv], rv.dtype) for rv, x in self.discrete.items()
+        # PyMC cannot apply these transforms, so their variables are given to it as ready values.
+        self.applied_here = {
+            rv: each
+            for rv, each in self.transforms.items()
+            if isinstance(each, IntegerTransform | RemainderTransform)
         }
-        # PyMC transforms no discrete variable, so those are given to it as ready values.
-        self.pymc_transforms = self.transforms | dict.fromkeys(self.discrete)
+        self.pymc_transforms = self.transforms | dict.fromkeys(self.applied_here)
+        coordinates = {rv: unconstrained(rv, rv, self.transforms[rv]).type() for rv in rvs}
+        self.values = {rv: model.rvs_to_values[rv] for rv in model.observed_RVs} | coordinates
+        for rv, transform in self.applied_here.items():
+            self.values[rv] = transform.value(coordinates[rv], rv.dtype)
         self._constrained = {rv: rv.type() for rv in rvs}
         shapes = self._shapes(rvs)
         ends = list(accumulate(int(np.prod(value_shape)) for _, value_shape in shapes))
@@ -99,7 +100,8 @@ class Space:
         outputs = [unconstrained(rv, self._constrained[rv], self.transforms[rv]) for rv in rvs]
         observed = {rv: self.values[rv] for rv in self.model.observed_RVs}
         outputs = graph_replace(outputs, self._constrained | observed, strict=False)
-        return Program([self._constrained[rv] for rv in rvs], lowered(outputs), shapes)
+        outputs = lowered(with_own_data(self.model, outputs))
+        return Program([self._constrained[rv] for rv in rvs], outputs, shapes)
 
     def __getitem__(self, name: str) -> Block:
         return next(block for block in self.blocks if block.name == name)
@@ -135,9 +137,10 @@ class Space:
 
     def in_values(self, expressions: Sequence[Variable]) -> list[Variable]:
         """Expressions in the model's variables, rewritten in the unconstrained values."""
-        return replace_rvs_by_values(
+        rewritten = replace_rvs_by_values(
             list(expressions), rvs_to_values=self.values, rvs_to_transforms=self.pymc_transforms
         )
+        return with_own_data(self.model, rewritten)
 
     def function(self, expressions: Sequence[Variable]) -> Callable[[Array], list[Array]]:
         """Expressions in the model's variables, as a function of rows of points."""
@@ -178,6 +181,12 @@ class Space:
         arrays = [np.asarray(values[name], dtype=float) for name in self.names]
         count = len(arrays[0])
         return np.concatenate([x.reshape(count, -1) for x in self._forward(arrays, count)], axis=1)
+
+
+def _transform_of(model: pm.Model, rv: Variable) -> Transform | None:
+    if is_discrete(rv):
+        return IntegerTransform.of(rv)
+    return RemainderTransform.of(model, rv) or working_transform(rv, model.rvs_to_transforms[rv])
 
 
 def unconstrained(rv: Variable, value: Variable, transform: Transform | None) -> Variable:

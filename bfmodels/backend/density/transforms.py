@@ -1,29 +1,80 @@
 """What a variable's transform does to its support, and which one to integrate under."""
 
+from functools import reduce
+
 import numpy as np
 import pytensor.tensor as pt
+from pymc import Mixture
 from pymc.distributions.transforms import (
     CholeskyCovPacked,
     Interval,
     LogExpM1,
     Ordered,
-    _default_transform,
+    ZeroSumTransform,
 )
 from pymc.logprob.transforms import (
     ChainedTransform,
     CircularTransform,
     IntervalTransform,
+    LogOddsTransform,
     LogTransform,
+    SimplexTransform,
     Transform,
 )
 from pytensor.graph import Variable
+from pytensor.graph.basic import equal_computations
 
-from bfmodels.backend.graph.queries import constant_values
+from bfmodels.backend.density.distributions import SUPPORTS, Support, components
+from bfmodels.backend.graph.queries import constant_values, family
+from bfmodels.backend.graph.rewrites import as_tensor
+from bfmodels.backend.internals import pymc_default_transform
 from bfmodels.core.arrays import Array
+
+_PLAIN_NAMES = dict.fromkeys(("Beta", "BetaClipped", "Kumaraswamy", "LogitNormal"), "logodds") | {
+    "Dirichlet": "simplex",
+    "ZeroSumNormal": "zerosum",
+    "VonMises": "circular",
+}
+# Exact classes: a subclass may map onto any set.
+_INTERVALS = (Interval, IntervalTransform)
+_POSITIVE = (LogTransform, LogExpM1)
+_FOR_ANY_SHAPE = (
+    LogTransform,
+    LogOddsTransform,
+    CircularTransform,
+    SimplexTransform,
+    ZeroSumTransform,
+)
 
 
 def default_transform(rv: Variable) -> Transform | None:
-    return _default_transform(rv.owner.op, rv)
+    """PyMC's own. For a mixture of bounded parts, the interval that holds them all."""
+    if family(rv) != "Mixture":
+        return pymc_default_transform(rv)
+    parts = [default_transform(each) for each in components(rv)]
+    if not all(isinstance(each, IntervalTransform) for each in parts):
+        is_shared = len({type(each) for each in parts}) == 1 and isinstance(
+            parts[0], _FOR_ANY_SHAPE
+        )
+        return parts[0] if is_shared else None
+    return Interval(bounds_fn=_envelope)
+
+
+def _envelope(rng: Variable, weights: Variable, *parts: Variable) -> tuple[Variable | None, ...]:
+    ends = zip(*(_bounds(default_transform(each), each) for each in parts), strict=True)
+    envelope: list[Variable | None] = []
+    for own, pick, pairwise in zip(ends, (pt.min, pt.max), (pt.minimum, pt.maximum), strict=True):
+        if any(each is None for each in own):
+            envelope.append(None)
+            continue
+        bound = reduce(pairwise, map(pt.as_tensor, own))
+        # A single batched part has the components on its last axis.
+        envelope.append(pick(bound, axis=-1) if len(parts) == 1 and bound.ndim else bound)
+    return tuple(envelope)
+
+
+def _bounds(transform: IntervalTransform, rv: Variable) -> tuple[Variable | None, ...]:
+    return tuple(transform.args_fn(*rv.owner.inputs))
 
 
 def links(transform: Transform | None) -> list[Transform]:
@@ -37,51 +88,133 @@ def is_circular(transform: Transform | None) -> bool:
     return isinstance(transform, CircularTransform) or getattr(transform, "name", "") == "circular"
 
 
-def same_range(first: Transform | None, second: Transform | None) -> bool:
-    """Whether two transforms are known to map onto the same set."""
-    if isinstance(first, IntervalTransform) and isinstance(second, IntervalTransform):
-        # PyMC makes a new closure over the same code for each variable's default.
-        return getattr(first.args_fn, "__code__", 1) is getattr(second.args_fn, "__code__", 2)
-    positive = LogTransform | LogExpM1
-    return type(first) is type(second) or (
-        isinstance(first, positive) and isinstance(second, positive)
+def keeps_support(rv: Variable, transform: Transform | None) -> bool:
+    """Whether a transform is known to map one to one onto the set that the default one does."""
+    if hasattr(rv.type, "dims") and transform is not None:
+        return _keeps_named_support(rv, transform)
+    default = default_transform(rv)
+    if transform is None or default is None:
+        return transform is default
+    if type(transform) in _INTERVALS and type(default) in _INTERVALS:
+        return _same_bounds(rv, transform, default) or (
+            family(rv) == "Mixture" and _is_pymcs_for_mixtures(transform)
+        )
+    if type(transform) in _POSITIVE and type(default) in _POSITIVE:
+        return True
+    if type(transform) is not type(default):
+        return False
+    return all(_same_setting(x, vars(default).get(name)) for name, x in vars(transform).items())
+
+
+def _keeps_named_support(rv: Variable, transform: Transform) -> bool:
+    """``pymc.dims`` has transforms of its own, named like the plain ones."""
+    core = getattr(rv.owner.op, "core_op", None)
+    if core is None or not type(transform).__module__.startswith("pymc.dims."):
+        return False
+    if transform.name == "interval":
+        return False
+    own_dims = getattr(transform, "dims", None) or filter(
+        None, [getattr(transform, "core_dim", None)]
     )
+    is_on_core = tuple(own_dims) == rv.type.dims[rv.ndim - core.ndim_supp :]
+    name = _PLAIN_NAMES.get(family(rv)) or (
+        "log" if SUPPORTS.get(family(rv)) is Support.POSITIVE else None
+    )
+    return is_on_core and transform.name == name
+
+
+def _same_setting(one: object, other: object) -> bool:
+    if isinstance(one, tuple | list) and isinstance(other, tuple | list):
+        return len(one) == len(other) and all(map(_same_setting, one, other))
+    if not (isinstance(one, Variable) and isinstance(other, Variable)):
+        return bool(np.array_equal(one, other))  # type: ignore[arg-type]
+    return equal_computations([one], [other])
+
+
+def _same_bounds(rv: Variable, first: IntervalTransform, second: IntervalTransform) -> bool:
+    for ends in zip(_bounds(first, rv), _bounds(second, rv), strict=True):
+        if ends[0] is None or ends[1] is None:
+            if ends[0] is not ends[1]:
+                return False
+            continue
+        one, other = map(as_tensor, ends)
+        if not equal_computations([one], [other]):
+            return False
+    return True
+
+
+def _is_pymcs_for_mixtures(transform: Transform | None) -> bool:
+    """It gives the bounds of the first part, in the wrong shape if that holds all components."""
+    function = getattr(transform, "args_fn", None)
+    return getattr(function, "__module__", "") == Mixture.__module__
 
 
 def only_orders(rv: Variable, transform: Transform | None) -> bool:
     """Whether the transform keeps the default support, but for putting the last axis in order."""
     *before, last = links(transform) or [None]
-    if not isinstance(last, Ordered) or len(before) > 1:
+    if type(last) is not Ordered or len(before) > 1:
         return False
     if last.positive:
         return not before and isinstance(default_transform(rv), LogTransform)
-    return same_range(before[0] if before else None, default_transform(rv))
+    return keeps_support(rv, before[0] if before else None)
 
 
 class CholeskyRows(Transform):
-    """A packed Cholesky factor, with each entry measured in units of its row's diagonal.
+    """A packed Cholesky factor as each row's length, which is a standard deviation, and direction.
 
-    A row shrinks as a whole with its standard deviation, so PyMC's raw entries form a funnel.
+    A row shrinks as a whole with its length, so PyMC's raw entries form a funnel. The lengths take
+    the transform of their own distribution, and the other entries are in units of the diagonal.
     """
 
     name = "cholesky-rows"
     ndim_supp = 1
 
     def __init__(self, diagonal: Array) -> None:
-        self._own_diagonal = np.repeat(diagonal, np.arange(1, len(diagonal) + 1))
-        self._is_diagonal = self._own_diagonal == np.arange(len(self._own_diagonal))
+        self._diagonal = diagonal
+        self._row = np.repeat(np.arange(len(diagonal)), np.arange(1, len(diagonal) + 1))
+        self._is_diagonal = diagonal[self._row] == np.arange(len(self._row))
+        self._members = 1.0 * (self._row[:, None] == np.arange(len(diagonal)))
+
+    def _of_lengths(self, inputs: tuple[Variable, ...]) -> tuple[Transform, list[Variable]]:
+        lengths = inputs[-1]
+        own = default_transform(lengths)
+        if type(own) not in _INTERVALS:
+            return LogTransform(), []
+
+        def bounds(*parameters: Variable) -> tuple[Variable, Variable | None]:
+            lower, upper = own.args_fn(*parameters)
+            return pt.maximum(0.0 if lower is None else lower, 0.0), upper
+
+        return Interval(bounds_fn=bounds), lengths.owner.inputs
+
+    def _norms(self, entries: Variable) -> Variable:
+        return pt.sqrt(entries**2 @ self._members)
+
+    def _ratios(self, value: Variable) -> Variable:
+        return self._is_diagonal + pt.sinh(value * ~self._is_diagonal)
 
     def forward(self, value: Variable, *inputs: Variable) -> Variable:
-        unit = value[..., self._own_diagonal]
-        return pt.switch(self._is_diagonal, pt.log(unit), pt.arcsinh(value / unit))
+        transform, parameters = self._of_lengths(inputs)
+        lengths = transform.forward(self._norms(value), *parameters)
+        ratios = value / value[..., self._diagonal[self._row]]
+        return pt.switch(self._is_diagonal, lengths[..., self._row], pt.arcsinh(ratios))
 
     def backward(self, value: Variable, *inputs: Variable) -> Variable:
-        ratios = self._is_diagonal + pt.sinh(value * ~self._is_diagonal)
-        return pt.exp(value[..., self._own_diagonal]) * ratios
+        transform, parameters = self._of_lengths(inputs)
+        lengths, ratios = (
+            transform.backward(value[..., self._diagonal], *parameters),
+            self._ratios(value),
+        )
+        return (lengths / self._norms(ratios))[..., self._row] * ratios
 
     def log_jac_det(self, value: Variable, *inputs: Variable) -> Variable:
+        transform, parameters = self._of_lengths(inputs)
+        own = value[..., self._diagonal]
+        log_lengths = pt.log(transform.backward(own, *parameters))
+        log_diagonal = log_lengths - pt.log(self._norms(self._ratios(value)))
         stretch = pt.log(pt.cosh(value * ~self._is_diagonal))
-        return pt.sum(value[..., self._own_diagonal] + stretch, axis=-1)
+        by_length = transform.log_jac_det(own, *parameters) - log_lengths
+        return pt.sum(log_diagonal[..., self._row] + stretch, axis=-1) + by_length.sum(axis=-1)
 
 
 def working_transform(rv: Variable, transform: Transform | None) -> Transform | None:
@@ -90,13 +223,14 @@ def working_transform(rv: Variable, transform: Transform | None) -> Transform | 
     The circular transform repeats the density for ever, and no transform leaves hard edges. The
     prior is the same under the replacement.
     """
-    chosen = default_transform(rv) if transform is None else transform
-    if isinstance(chosen, CholeskyCovPacked):
+    is_replaced = transform is None or _is_pymcs_for_mixtures(transform)
+    chosen = default_transform(rv) if is_replaced else transform
+    if isinstance(chosen, CholeskyCovPacked) and family(rv) == "_LKJCholeskyCov":
         return CholeskyRows(constant_values([chosen.diag_idxs])[0])
     if not is_circular(chosen):
         return chosen
     if hasattr(rv.type, "dims"):
         from pymc.dims.distributions.transforms import IntervalTransform as DimInterval
 
-        return DimInterval(lambda *_: (-np.pi, np.pi))
+        return DimInterval(-np.pi, np.pi)
     return Interval(-np.pi, np.pi)

@@ -3,17 +3,19 @@
 import logging
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pymc as pm
 from pytensor.graph.traversal import ancestors
-from pytensor.scan.op import Scan
 
 from bfmodels.backend.density.space import Space
+from bfmodels.backend.draws.interrupts import interruptible
 from bfmodels.backend.draws.traces import as_trace
 from bfmodels.backend.graph.kernels import GeneratorSlot
-from bfmodels.backend.graph.queries import ops_of
+from bfmodels.backend.graph.program import CannotDrawError
 from bfmodels.core.arrays import Array
+from bfmodels.core.threads import WARNINGS_LOCK
 
 
 def predict(
@@ -22,23 +24,16 @@ def predict(
     """Each observed variable's ``(size, *shape)`` predictions; None if a likelihood cannot simulate."""
     model = space.model
     observed = model.observed_RVs
-    is_plain = not any(
-        isinstance(op, Scan) for rv in observed for op in ops_of(model, rv)
-    ) and not any(other in ancestors(rv.owner.inputs) for rv in observed for other in observed)
-    try:
-        if is_plain and space.dim:  # no compiling
+    are_chained = any(other in ancestors(rv.owner.inputs) for rv in observed for other in observed)
+    if space.dim and not are_chained:  # no compiling
+        with suppress(CannotDrawError):
             generator = GeneratorSlot()
-            program = space.program(
-                space.in_values([rv.owner.clone().outputs[rv.index] for rv in observed]), generator
-            )
+            fresh = [rv.owner.clone().outputs[rv.index] for rv in observed]
+            program = space.program(space.in_values(fresh), generator)
             generator.rng = rng
-            return dict(
-                zip(
-                    (rv.name for rv in observed),
-                    program(space.split(space.unconstrain(values)), size),
-                    strict=True,
-                )
-            )
+            drawn = program(space.split(space.unconstrain(values)), size)
+            return {rv.name: each for rv, each in zip(observed, drawn, strict=True)}
+    try:
         return _by_pymc(space, values, size, rng)
     except NotImplementedError:
         return None
@@ -54,16 +49,16 @@ def _by_pymc(
         chains=1,
     )
     logger = logging.getLogger("pymc")
-    level = logger.level
-    try:
+    with WARNINGS_LOCK, warnings.catch_warnings(), interruptible():
+        warnings.filterwarnings("ignore", "The effect of Potentials")
+        level = logger.level
         logger.setLevel(logging.ERROR)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The effect of Potentials")
+        try:
             predicted = pm.sample_posterior_predictive(
                 trace, space.model, random_seed=rng, progressbar=False
             )
-    finally:
-        logger.setLevel(level)
+        finally:
+            logger.setLevel(level)
     return {
         rv.name: predicted["posterior_predictive"][rv.name].values[0]
         for rv in space.model.observed_RVs

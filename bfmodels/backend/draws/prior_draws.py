@@ -6,30 +6,34 @@ PyMC's own prior sampler ignores transforms, Potentials and regions.
 import numpy as np
 
 from bfmodels.backend.audit.prior_mass import PriorPart, merged, prior_target
-from bfmodels.backend.density.discrete import relevant_variables
+from bfmodels.backend.density.discrete import is_imputed, relevant_variables
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
+from bfmodels.backend.draws.predictions import predict
 from bfmodels.backend.graph.queries import with_ancestors
 from bfmodels.backend.snapshot import Snapshot
 from bfmodels.backend.where.inequalities import Inequalities
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.regions.region import integrate_region
-from bfmodels.estimators.routes.integrate import from_rough_points
+from bfmodels.estimators.routes.basins import from_rough_points
 from bfmodels.estimators.target import Budget
 
 
+def without_prior(snapshot: Snapshot) -> list[str]:
+    """The variables that have no prior to draw from: improper ones, and imputed data."""
+    imputed = [*snapshot.audit.censored, *filter(is_imputed, relevant_variables(snapshot.model))]
+    return [*snapshot.mass.improper, *(rv.name for rv in imputed)]
+
+
 def proper_space(snapshot: Snapshot) -> Space:
-    """The variables that rest on no improper prior."""
-    model, improper = snapshot.model, snapshot.mass.improper
-    if not improper:
+    """The variables that rest on none of those."""
+    model, lacking = snapshot.model, without_prior(snapshot)
+    if not lacking:
         return snapshot.space
+    variables = relevant_variables(model)
     return Space(
         model,
-        [
-            rv
-            for rv in relevant_variables(model)
-            if not any(x.name in improper for x in with_ancestors(model, [rv]))
-        ],
+        [rv for rv in variables if not any(x.name in lacking for x in with_ancestors(model, [rv]))],
     )
 
 
@@ -37,7 +41,7 @@ def prior_values(
     snapshot: Snapshot, inequalities: Inequalities | None, size: int, rng: np.random.Generator
 ) -> dict[str, Array]:
     """Each independent part of the prior by direct draws if it is plain, and else by importance sampling."""
-    model, whole = snapshot.model, snapshot.space
+    model, whole, lacking = snapshot.model, snapshot.space, without_prior(snapshot)
     cut = (
         []
         if inequalities is None or not inequalities.variables
@@ -47,7 +51,7 @@ def prior_values(
     parts = [
         x
         for x in (*families, *snapshot.mass.parts)
-        if not any(rv.name in snapshot.mass.improper for rv in x.variables)
+        if not any(rv.name in lacking for rv in x.variables)
     ]
     values: dict[str, Array] = {}
     for part in merged(model, [*parts, *cut]):
@@ -78,3 +82,12 @@ def prior_values(
             points = found.resample(size, rng)
         values |= space.constrain(points, derived=False)
     return values
+
+
+def simulate_data(
+    snapshot: Snapshot, inequalities: Inequalities | None, size: int, rng: np.random.Generator
+) -> dict[str, Array] | None:
+    """Data sets from the prior; None if there can be none."""
+    if without_prior(snapshot):
+        return None
+    return predict(snapshot.space, prior_values(snapshot, inequalities, size, rng), size, rng)

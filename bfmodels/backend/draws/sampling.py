@@ -6,16 +6,30 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 
-from bfmodels.core.errors import EstimationError, require_choice, require_count
+from bfmodels.backend.draws.interrupts import interruptible
+from bfmodels.backend.graph.private_copy import original_of, private_copy
+from bfmodels.backend.reductions.noncentring import noncentred
+from bfmodels.backend.snapshot import Snapshot
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import EstimationError, refusing, require_choice, require_count
+from bfmodels.core.threads import WARNINGS_LOCK
+from bfmodels.estimators.integral import finite_rows
+from bfmodels.estimators.modes.peaks import climb, natural_scale
 
 # Each retry of a troubled fit takes smaller steps after a longer warm-up.
-ATTEMPTS: tuple[dict[str, Any], ...] = (
+_STRICTER: tuple[dict[str, Any], ...] = (
     {},
     {"target_accept": 0.95, "tune": 1_500},
     {"target_accept": 0.99, "tune": 2_000, "draws": 2_500},
 )
+# With any of these the user has chosen the sampler or its starts.
+_OWN_CHOICES = frozenset(
+    {"step", "init", "initvals", "nuts_sampler", "callback", "trace", "backend"}
+)
+_CANDIDATES, _STARTS, _STEPS_UPHILL = 64, 16, 12
 
 
 def require_sampler_options(options: Mapping[str, Any]) -> None:
@@ -28,23 +42,97 @@ def require_sampler_options(options: Mapping[str, Any]) -> None:
 
 
 def sample_posterior(
-    model: pm.Model,
+    snapshot: Snapshot,
     options: Mapping[str, Any],
     attempt: int,
     progressbar: bool,
     rng: np.random.Generator,
 ) -> xr.DataTree:
-    """By nutpie, which PyMC chooses whenever NUTS can sample every variable."""
-    settings = {"draws": 1_000, "chains": 4, "compute_convergence_checks": False, **options}
-    if "step" not in options:
-        nuts = settings["nuts"] = dict(options.get("nuts") or {})
-        if "target_accept" in nuts:
-            settings["target_accept"] = nuts.pop("target_accept")
-        settings |= {name: max(x, settings.get(name) or 0) for name, x in ATTEMPTS[attempt].items()}
+    """By nutpie whenever NUTS can sample every variable."""
+    settings = _settings(options, attempt)
     settings.setdefault("quiet", not progressbar)
-    try:
-        return pm.sample(model=model, progressbar=progressbar, random_seed=rng, **settings)
-    except (pm.exceptions.SamplingError, RuntimeError) as error:
-        raise EstimationError(
-            f"The sampler failed: {error} Give initvals= at which the data are possible."
-        ) from error
+    model = original_of(snapshot.model) if "step" in options else _without_idle_checks(snapshot)
+    if not _OWN_CHOICES & options.keys():
+        settings |= _starting(snapshot, settings, rng)
+    with (
+        WARNINGS_LOCK,
+        interruptible(),
+        refusing(
+            EstimationError,
+            "The sampler failed",
+            "Check the options, or give initvals= at which the data are possible.",
+        ),
+    ):
+        idata = pm.sample(model=model, progressbar=progressbar, random_seed=rng, **settings)
+    sizes = idata["posterior"].sizes
+    if sizes["draw"] < settings["draws"] or sizes["chain"] < settings["chains"]:
+        raise KeyboardInterrupt  # raised by a callback, or in a worker
+    return idata
+
+
+def _settings(options: Mapping[str, Any], attempt: int) -> dict[str, Any]:
+    settings = {"draws": 1_000, "chains": 4, "compute_convergence_checks": False, **options}
+    if isinstance(settings.get("initvals"), Mapping):  # the copy's variables have the same names
+        settings["initvals"] = {getattr(x, "name", x): v for x, v in settings["initvals"].items()}
+    if "step" in options:
+        return settings
+    nuts = settings["nuts"] = dict(options.get("nuts") or {})
+    if "target_accept" in nuts:
+        settings["target_accept"] = nuts.pop("target_accept")
+    if "max_treedepth" in settings:
+        nuts["max_treedepth"] = settings.pop("max_treedepth")
+    return settings | {
+        name: max(x, settings.get(name) or 0) for name, x in _STRICTER[attempt].items()
+    }
+
+
+def _without_idle_checks(snapshot: Snapshot) -> pm.Model:
+    """Where no parameter can be invalid, PyMC's checks only fail by rounding, as in large units."""
+    if any(part.needs for part in snapshot.mass.parts):
+        return snapshot.model
+    model = private_copy(snapshot.model)
+    model.check_bounds = False
+    return model
+
+
+def _starting(
+    snapshot: Snapshot, settings: Mapping[str, Any], rng: np.random.Generator
+) -> dict[str, Any]:
+    """Options that start each chain at one of `_good_starts`.
+
+    PyMC's own jitter of 1 ignores units: on a slope it can mean exp(60), where a chain sticks.
+    """
+    space = snapshot.space
+    values = space.constrain(_good_starts(snapshot, rng), derived=False)
+    count = len(next(iter(values.values())))
+    is_smooth = len(space.blocks) == len(space.model.free_RVs) and not space.discrete
+    if not (is_smooth and snapshot.density.is_differentiable):
+        rows = np.arange(settings["chains"]) % count
+        return {
+            "initvals": [{name: x[row] for name, x in values.items()} for row in rows],
+            "init": "adapt_diag",
+        }
+    # nutpie takes one expression for all chains, and seeds it anew for each.
+    row = pm.DiscreteUniform.dist(0, count - 1)
+    return {
+        "initvals": {name: pt.as_tensor(x)[row] for name, x in values.items()},
+        "compile_kwargs": {"jitter_rvs": set(), **(settings.get("compile_kwargs") or {})},
+        "nuts_sampler": "nutpie",
+    }
+
+
+def _good_starts(snapshot: Snapshot, rng: np.random.Generator) -> Array:
+    """The best of points from the prior's centre outwards, a few steps uphill.
+
+    They climb in non-centred coordinates, since in centred ones uphill leads into the neck.
+    """
+    density = noncentred(snapshot.space, None) or snapshot.density
+    candidates = np.concatenate(
+        [snapshot.prior_points.overdispersed(_CANDIDATES, rng, -1), snapshot.starts(_STARTS, rng)]
+    )
+    points = finite_rows(density.space.converted(snapshot.space, candidates))
+    heights = density.target(points)
+    best = np.argsort(-heights)[: min(_STARTS, int(np.sum(heights > heights.max() - 1e9)))]
+    scale = natural_scale(density.target, points[best])
+    ends, heights, _ = climb(density.target, points[best], scale, _STEPS_UPHILL)
+    return snapshot.space.converted(density.space, ends[heights >= np.median(heights)])

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import xarray as xr
+from pandas.errors import InvalidIndexError
 from pytensor.graph import Variable
 
-from bfmodels.backend.audit.observations import observed_values
 from bfmodels.backend.density.space import Block, Space, unconstrained
-from bfmodels.backend.graph.queries import constant_values
+from bfmodels.backend.draws.convergence import judged
+from bfmodels.backend.graph.queries import constant_values, observed_values
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
-from bfmodels.estimators.routes.integrate import FEWEST_DRAWS
+from bfmodels.estimators.integral import Trace
 from bfmodels.estimators.target import Target
 
 _RESAMPLE = "Sample this model again, or pass the model that the trace came from."
@@ -76,7 +77,7 @@ def _values(model: pm.Model, block: Block, draws: xr.DataArray) -> Array:
     return draws.values.reshape(-1, *block.shape)
 
 
-def checked_points(space: Space, target: Target, idata: Any) -> Array:
+def checked_trace(space: Space, target: Target, idata: Any) -> Trace:
     """The usable draws of a trace, which must come from this very model and data."""
     points = points_of(space, idata)
     _require_same_data(space.model, idata)
@@ -86,14 +87,8 @@ def checked_points(space: Space, target: Target, idata: Any) -> Array:
         raise InputError(
             f"The trace has values of {name!r} that are NaN or outside its support. {_RESAMPLE}"
         )
-    usable = np.isfinite(points).all(axis=1)
-    if usable.sum() < FEWEST_DRAWS:
-        raise InputError(
-            f"The trace has {usable.sum()} usable draws and at least {FEWEST_DRAWS} are needed. "
-            "Sample for longer, or leave the trace out."
-        )
-    _require_same_density(space, target, points, usable, idata)
-    return points if usable.all() else points[usable]
+    _require_same_density(space, target, points, np.isfinite(points).all(axis=1), idata)
+    return judged(points, posterior_of(idata).sizes["chain"], _divergent_share(idata), idata)
 
 
 def _require_same_data(model: pm.Model, idata: Any) -> None:
@@ -119,7 +114,7 @@ def _require_same_density(
     space: Space, target: Target, points: Array, usable: Array, idata: Any
 ) -> None:
     stored = _stored_log_density(idata)
-    if stored is None or len(stored) != len(points) or space.discrete:
+    if stored is None or len(stored) != len(points) or space.applied_here or not usable.any():
         return
     rows = np.flatnonzero(usable)[:: max(1, usable.sum() // _COMPARED_DRAWS)]
     as_sampled = target(points[rows]) + _to_own_transforms(space, points[rows])
@@ -144,7 +139,7 @@ def _to_own_transforms(space: Space, points: Array) -> Array | float:
     gains = [
         log_jacobian(x.rv, own[x.rv]) - log_jacobian(x.rv, x.transform)
         for x in space.blocks
-        if own[x.rv] is not x.transform
+        if own[x.rv] is not x.transform and x.rv not in space.applied_here
     ]
     return sum(space.function(gains)(points)) if gains else 0.0
 
@@ -162,10 +157,16 @@ def _stored_log_density(idata: Any) -> Array | None:
         return None
     if library == "pymc" and ("tree_depth" not in stats or not stats[name].values.any()):
         return None
-    return stats[name].transpose("chain", "draw").values.ravel()
+    # Either group may have been sliced or reordered alone, so match them by their labels.
+    posterior = posterior_of(idata)
+    try:
+        stored = stats[name].sel(chain=posterior["chain"], draw=posterior["draw"])
+    except (KeyError, ValueError, InvalidIndexError):
+        return None
+    return stored.transpose("chain", "draw").values.ravel()
 
 
-def divergent_share(idata: Any) -> float:
+def _divergent_share(idata: Any) -> float:
     stats = group_of(idata, "sample_stats")
     return float(stats["diverging"].mean()) if stats is not None and "diverging" in stats else 0.0
 

@@ -245,19 +245,27 @@ def _(op: Any, node: Apply, operands: list[Operand]) -> Kernel | None:
         source = _positions(operands[0].shape)[index]
         return lambda x, *_: _rows(x).take(source, axis=0)
     if op.idx_list == (0,) and len(operands[0].shape) == 1 and node.inputs[1].dtype != "bool":
-        last = operands[0].shape[0] - 1
-        return lambda x, index: x[np.clip(index, -last - 1, last), np.arange(x.shape[-1])]
+        return _pick if node.inputs[0].dtype.startswith("float") else None
     return None
+
+
+def _pick(x: Array, index: Array, *_: Array) -> Array:
+    """Each point's own elements of a vector, and NaN for an index that PyTensor would refuse."""
+    inside = np.clip(index, -len(x), len(x) - 1)
+    picked = x[inside, np.arange(x.shape[-1])]
+    return picked if np.array_equal(inside, index) else np.where(inside == index, picked, np.nan)
 
 
 @kernel.register(subtensor.IncSubtensor)
 @kernel.register(subtensor.AdvancedIncSubtensor)
 def _(op: Any, node: Apply, operands: list[Operand]) -> Kernel | None:
-    if any(each.varies for each in operands[2:]):
+    if any(each.varies for each in operands[2:]) or not node.outputs[0].dtype.startswith("float"):
         return None
     positions = _positions(operands[0].shape)
     places = positions[_index(op, operands[2:])]
     flat = np.ravel(places)
+    if getattr(op, "ignore_duplicates", False) and len(np.unique(flat)) < flat.size:
+        return None
     scatter = sparse.csr_array(
         (np.ones(flat.size), (flat, np.arange(flat.size))), shape=(positions.size, flat.size)
     )

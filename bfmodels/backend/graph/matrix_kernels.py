@@ -83,7 +83,9 @@ def _(op: CholeskySolve) -> Kernel:
 
 
 @_stacked.register
-def _(op: Solve) -> Kernel:
+def _(op: Solve) -> Kernel | None:
+    if op.assume_a not in ("gen", "pos", "sym"):  # the others read only a part of the matrix
+        return None
     return _for_vectors_too(op, lambda a, b: nan_where_singular(np.linalg.inv, a) @ b)
 
 

@@ -9,7 +9,8 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor.rewriting.shape import ShapeFeature
 
 from bfmodels.backend.graph.program import Program
-from bfmodels.backend.graph.queries import as_tensor, constant_values, lowered
+from bfmodels.backend.graph.queries import constant_values
+from bfmodels.backend.graph.rewrites import as_tensor, lowered
 from bfmodels.core.arrays import Array
 
 

@@ -11,7 +11,7 @@ from pytensor.xtensor import as_xtensor
 
 from bfmodels.backend.audit.labels import attach_roles
 from bfmodels.backend.density.space import Space
-from bfmodels.backend.graph.queries import as_tensor, lowered, stabilised
+from bfmodels.backend.graph.rewrites import as_tensor, lowered, stabilised
 from bfmodels.core.arrays import Array
 from bfmodels.core.markup import prefix_of
 

@@ -13,7 +13,7 @@ from bfmodels.backend.build.priors import build_prior
 from bfmodels.backend.density.log_density import sum_as_target
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
-from bfmodels.backend.graph.queries import as_tensor
+from bfmodels.backend.graph.rewrites import as_tensor
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.prior import Prior, as_prior

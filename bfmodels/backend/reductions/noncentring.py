@@ -5,6 +5,9 @@ neither NUTS nor a fitted proposal enters. Measured in units of that scale they 
 The model and its posterior stay as they are: only the coordinates of the integral change.
 """
 
+from dataclasses import dataclass
+from functools import partial
+
 import numpy as np
 import pytensor.tensor as pt
 from pymc.distributions.transforms import Transform, ZeroSumTransform
@@ -14,6 +17,7 @@ from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.space import Block, Space
 from bfmodels.backend.graph.queries import family, parents
 from bfmodels.core.arrays import Array
+from bfmodels.estimators.integral import Integral, Reduction
 
 # Positions of the location and the scale among a family's parameters.
 LOCATION_SCALE = {
@@ -24,6 +28,7 @@ LOCATION_SCALE = {
     "StudentT": (1, 2),
 }
 _LEAST_LOG_SPREAD = 0.15
+_PROBES = 500
 
 
 def location_scale(
@@ -66,6 +71,27 @@ class _Standardised(Transform):
         return each.sum(axis=tuple(range(-self.ndim_supp, 0)))
 
 
+@dataclass(frozen=True, eq=False)
+class NonCentring(Reduction):
+    name = "non-centring"
+    space: Space
+
+    @classmethod
+    def apply(
+        cls, space: Space, integral: Integral, rng: np.random.Generator
+    ) -> "NonCentring | None":
+        if not any(_has_random_scale(space, block) for block in space.blocks):
+            return None
+        # Points of the prior say nothing about where the posterior's necks are.
+        is_informed = integral.trace is not None or integral.rough is not None
+        density = noncentred(space, integral.typical_points(_PROBES, rng) if is_informed else None)
+        if density is None:
+            return None
+        own = density.space
+        moved = integral.moved(density.target, partial(own.converted, space))
+        return cls(moved, partial(space.converted, own), own)
+
+
 def noncentred(space: Space, points: Array | None) -> Density | None:
     """For the variables whose draws show a neck; without draws, for all with a random scale."""
     chosen = {
@@ -87,7 +113,7 @@ def _has_random_scale(space: Space, block: Block) -> bool:
 
 def _has_neck(space: Space, block: Block, points: Array) -> bool:
     """Whether the scale varies, down to where it and not the data decides the children's spread."""
-    sample = points[:: -(-len(points) // 500)]
+    sample = points[:: -(-len(points) // _PROBES)]
     scale = location_scale(block.rv, block.rv.owner.inputs)[1]  # type: ignore[index]
     with np.errstate(all="ignore"):
         logs = np.log(space.function([scale])(sample)[0].reshape(len(sample), -1))

@@ -7,11 +7,12 @@ import numpy as np
 from pytensor.graph import Variable
 
 from bfmodels.backend.density.log_density import Density, sum_as_target
-from bfmodels.backend.density.space import Space
-from bfmodels.backend.graph.queries import family, has_scalar_parameters, parents
+from bfmodels.backend.density.space import Space, unconstrained
+from bfmodels.backend.graph.queries import family, has_scalar_parameters, is_random, parents
 from bfmodels.backend.where.assignments import Assignment, constants_of, unconstrained_constants
 from bfmodels.backend.where.equalities import Restricted
 from bfmodels.core.arrays import Array
+from bfmodels.estimators.integral import Integral, Reduction
 from bfmodels.estimators.target import Target
 
 type Assignments = Mapping[Variable, list[Assignment]]
@@ -32,6 +33,27 @@ def no_density(space: Space, assignments: Assignments, restricted: Restricted) -
         if on_bound:
             return f"{rv.name!r} is set on the boundary of its support"
     return None
+
+
+@dataclass(frozen=True, eq=False)
+class Slicing(Reduction):
+    """Spares a hypothesis with equalities a log density of its own."""
+
+    name = "slicing"
+
+    @classmethod
+    def apply(
+        cls, through: "Slice", parent: Integral, leave: Callable[[Array], Array]
+    ) -> "Slicing":
+        """``parent`` has rough points, and ``leave`` takes its points to the restricted model."""
+        prior, rough = parent.prior, parent.rough
+        assert prior is not None and rough is not None
+        integral = Integral(
+            lambda: through.target,
+            prior=lambda count, rng: np.delete(prior(count, rng), through.columns, axis=1),
+            rough=lambda count, rng: through.enter(rough(count, rng)),
+        )
+        return cls(integral, lambda points: leave(through.place(points)))
 
 
 @dataclass(frozen=True)
@@ -78,9 +100,9 @@ def slice_of(density: Density, assignments: Assignments) -> Slice | None:
             continue
         if not (has_scalar_parameters(rv) and getattr(block.transform, "ndim_supp", 0) == 0):
             return None
-        places = unconstrained_constants(space, rv, own, _probes(space))
-        if not np.allclose(places, places[0], rtol=1e-12, atol=1e-12):
+        if is_random([unconstrained(rv, rv.type(), block.transform)]):  # its bounds move
             return None
+        places = unconstrained_constants(space, rv, own, _probes(space))
         columns.extend(block.columns.start + positions)
         values.extend(places[0])
         own_terms.append(density.terms[rv.name].ravel()[positions])

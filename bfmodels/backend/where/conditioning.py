@@ -9,17 +9,16 @@ import pytensor.tensor as pt
 from pytensor.graph import Variable, graph_replace
 from scipy import linalg
 
-from bfmodels.backend.density.transforms import default_transform, only_orders, same_range
+from bfmodels.backend.density.transforms import default_transform, keeps_support, only_orders
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.queries import (
-    as_tensor,
     distribution_parameters,
     family,
     has_scalar_parameters,
     is_elementwise,
-    lowered,
     parents,
 )
+from bfmodels.backend.graph.rewrites import as_tensor, lowered
 from bfmodels.backend.graph.shapes import probed, shapes_of
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
@@ -75,7 +74,7 @@ def remainder(partly_set: PartlySet) -> Remainder:
         return Remainder(unordered.value, unordered.project, needs_order=True)
     if is_elementwise(rv):
         return _independent(partly_set, transform)
-    if not (transform is None or same_range(transform, default_transform(rv))):
+    if not (transform is None or keeps_support(rv, transform)):
         raise partly_set.refusal(
             "Remove its transform, and state that restriction as inequalities."
         )

@@ -86,7 +86,7 @@ def restrict(
             and _collapse(builder, vocabulary, variable, result)
         ):
             builder.add(variable)
-    attach_roles(attach_lineage(result.model, lineage_of(source)), result.roles)
+    attach_roles(attach_lineage(builder.finished(), lineage_of(source)), result.roles)
     return result
 
 

@@ -11,7 +11,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
-from bfmodels.backend.graph.queries import as_tensor
+from bfmodels.backend.graph.rewrites import as_tensor
 from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, unknown_name

@@ -1,41 +1,26 @@
-"""A hypothesis's inequalities on a model's spaces, and their mass under its prior."""
+"""A hypothesis's inequalities on a model's spaces."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Variable
-from scipy.special import gammaln, logsumexp
 
-from bfmodels.backend.audit.prior_mass import PriorPart, merged, prior_target, share_of_draws
-from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
 from bfmodels.backend.graph.queries import (
-    constant_values,
-    is_elementwise,
-    is_exchangeable,
-    is_random,
-    parents,
     with_ancestors,
 )
-from bfmodels.backend.reductions.noncentring import location_scale
-from bfmodels.backend.snapshot import Snapshot
 from bfmodels.backend.where.expressions import Vocabulary, parameters_of
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError, ModelError
+from bfmodels.core.errors import InputError
 from bfmodels.core.where_parser import Conjunction
-from bfmodels.estimators.estimate import Estimate
-from bfmodels.estimators.regions.polytopes import HalfSpaces
-from bfmodels.estimators.regions.region import EmptyRegionError, Region, integrate_region
-from bfmodels.estimators.routes.integrate import from_rough_points
-from bfmodels.estimators.target import Budget, Target
+from bfmodels.estimators.integral import finite_rows
+from bfmodels.estimators.regions.region import Region
 
-_MOST_ORDERED = 16
-_ROUGH_POINTS = 512
+_CHECKED_VALUES, _MOST_CHECKED = 2**20, 4_096
 
 
 class Inequalities:
@@ -52,6 +37,7 @@ class Inequalities:
         ]
         self.variables = with_ancestors(model, self.margins)
         self._regions: dict[tuple[Any, ...], Region] = {}
+        self._witnesses: Mapping[str, Array] = {}
         self.space = Space(model, self.variables)
         if not self.on(self.space).pieces:
             raise self.impossible()
@@ -70,8 +56,25 @@ class Inequalities:
         key = tuple((block.name, type(block.transform)) for block in space.blocks)
         if key not in self._regions:
             functions = [_first(space.function([each])) for each in self.margins]
-            self._regions[key] = Region.of(functions, scattered(space))
+            region = Region.of(functions, scattered(space)).confirmed_on(_prior_sample(space))
+            if self._witnesses:
+                region = region.confirmed_on(finite_rows(space.unconstrain(self._witnesses)))
+            self._regions[key] = region
         return self._regions[key]
+
+    def confirmed_on(self, values: Mapping[str, Array]) -> "Inequalities":
+        """Itself, if its probed shape agrees with the inequalities at these draws; else a better one."""
+        points = finite_rows(self.space.unconstrain(values))
+        if not len(self.on(self.space).contradictions(points)):
+            return self
+        other = copy.copy(self)
+        other._regions, other._witnesses = {}, values
+        return other
+
+
+def _prior_sample(space: Space) -> Array:
+    count = int(np.clip(_CHECKED_VALUES // max(space.dim, 1), 64, _MOST_CHECKED))
+    return PriorPoints(space).dispersed(count, np.random.default_rng(1))
 
 
 def _first(function: Callable[[Array], list[Array]]) -> Callable[[Array], Array]:
@@ -89,201 +92,3 @@ def scattered(space: Space) -> Array:
         1 + 0.1 * rng.standard_normal((48, space.dim))
     )
     return np.concatenate([around_origin, diagonal, PriorPoints(space).overdispersed(192, rng, 3)])
-
-
-def box_mass(distributions: dict[str, Any], space: Space, region: Region) -> Estimate | None:
-    """In closed form, for disjoint boxes under independent SciPy distributions."""
-    boxes = [_box(piece.faces, space.dim) for piece in region.pieces]
-    if any(box is None for box in boxes) or any(
-        distributions.get(name) is None for name in space.names
-    ):
-        return None
-    lows, highs = np.array(boxes).swapaxes(0, 1)
-    overlaps = np.all(np.maximum(lows[:, None], lows) < np.minimum(highs[:, None], highs), axis=-1)
-    if overlaps.sum() > len(boxes):
-        return None
-    total = np.zeros(len(boxes))
-    for name, low in space.constrain(lows, derived=False).items():
-        law, columns = distributions[name], space[name].columns
-        low = np.where(np.isfinite(lows[:, columns]), low.reshape(len(boxes), -1), -np.inf)
-        high = space.constrain(highs, derived=False)[name].reshape(low.shape)
-        high = np.where(np.isfinite(highs[:, columns]), high, np.inf)
-        with np.errstate(all="ignore"):
-            in_upper_tail = low > law.median()
-            larger = np.where(in_upper_tail, law.logsf(low), law.logcdf(high))
-            smaller = np.where(in_upper_tail, law.logsf(high), law.logcdf(low))
-            total += np.sum(larger + np.log(-np.expm1(smaller - larger)), axis=1)
-    # SciPy's incomplete beta and gamma functions lose their digits as they underflow.
-    is_reliable = np.all(total > -600) or all(
-        distributions[x].dist.name == "norm" for x in space.names
-    )
-    return (
-        Estimate(float(logsumexp(total)), 0.0, "exact")
-        if is_reliable and np.isfinite(total).all()
-        else None
-    )
-
-
-def _box(faces: HalfSpaces, dim: int) -> Array | None:
-    if not faces.complete or np.any(np.count_nonzero(faces.normals, axis=1) != 1):
-        return None
-    box = np.array([np.full(dim, -np.inf), np.full(dim, np.inf)])
-    for normal, level in zip(faces.normals, faces.levels, strict=True):
-        column, sign = faces.columns[np.abs(normal).argmax()], normal.sum()
-        if sign > 0:
-            box[0, column] = max(box[0, column], level)
-        else:
-            box[1, column] = min(box[1, column], -level)
-    return box
-
-
-@dataclass(frozen=True)
-class PriorRegion:
-    """The part of the prior that a region reads, which is independent of the rest."""
-
-    snapshot: Snapshot
-    inequalities: Inequalities
-    part: PriorPart
-
-    @classmethod
-    def of(cls, snapshot: Snapshot, inequalities: Inequalities) -> "PriorRegion":
-        part = merged(snapshot.model, [*snapshot.mass.parts, PriorPart(inequalities.variables)])[-1]
-        if improper := [rv.name for rv in part.variables if rv.name in snapshot.mass.improper]:
-            raise ModelError(
-                f"The prior mass of {inequalities.text!r} depends on the improper prior of "
-                f"{improper[0]!r}, so it is undefined. Give {improper[0]!r} a proper prior."
-            )
-        return cls(snapshot, inequalities, part)
-
-    def mass(self, budget: Budget, rng: np.random.Generator) -> Estimate:
-        try:
-            return self._mass(Budget(budget.target_mcse / 2, budget.deadline), rng)
-        except EmptyRegionError:
-            raise self.inequalities.impossible() from None
-
-    def _mass(self, budget: Budget, rng: np.random.Generator) -> Estimate:
-        space = self.inequalities.space
-        region, conjugate = self.inequalities.on(space), self.snapshot.conjugate
-        if all(piece.faces.complete and not len(piece.faces.levels) for piece in region.pieces):
-            return Estimate(0.0, 0.0, "exact")
-        if conjugate is not None and (exact := box_mass(conjugate.priors, space, region)):
-            return exact
-        if (
-            self.part.causes
-            or self.part.needs
-            or set(self.snapshot.audit.cut) & set(self.part.variables)
-        ):
-            return self._of_unnormalised_prior(budget, rng)
-        if exact := _half_mass(space, region) or _order_mass(space, region):
-            return exact
-        prior = PriorPoints(space)
-        is_independent = all(
-            is_elementwise(rv) and not parents(space.model, rv.owner.inputs)
-            for rv in self.part.variables
-        )
-        columns = region.columns if is_independent else np.arange(space.dim)
-        if (
-            len(columns) > 2
-            and (share := share_of_draws(prior, region.contains, space.dim, budget, rng))
-            and share.mcse < budget.target_mcse
-        ):
-            return share
-        target, points = Density(space, []).target, prior.dispersed(_ROUGH_POINTS, rng)
-        if len(columns) == space.dim:
-            return integrate_region(target, region, points, budget=budget, rng=rng, sheared=False)
-        target, place = target.sliced(columns, np.median(points, axis=0))
-        margins = [lambda u, piece=piece: piece.margins(place(u)) for piece in region.pieces]
-        narrow = Region.of(margins, scattered(space)[:, columns])
-        return _share(target, narrow, points[:, columns], budget, rng)
-
-    def _of_unnormalised_prior(self, budget: Budget, rng: np.random.Generator) -> Estimate:
-        space, target = prior_target(self.snapshot.space, self.part)
-        points = PriorPoints(space).possible(target, _ROUGH_POINTS, rng)
-        return _share(target, self.inequalities.on(space), points, budget, rng)
-
-
-def _share(
-    target: Target, region: Region, points: Array, budget: Budget, rng: np.random.Generator
-) -> Estimate:
-    whole = from_rough_points(target, points, budget=budget, rng=rng)
-    inside = integrate_region(
-        target,
-        region,
-        whole.resample(_ROUGH_POINTS, rng),
-        budget=budget,
-        rng=rng,
-        sheared=False,
-    )
-    return Estimate(
-        inside.log_value - whole.log_value, float(np.hypot(inside.mcse, whole.mcse)), inside.method
-    )
-
-
-def _half_mass(space: Space, region: Region) -> Estimate | None:
-    """One face through the centre of symmetric priors halves them, whatever their scales."""
-    faces, centre = region.pieces[0].faces, np.zeros(space.dim)
-    if len(region.pieces) > 1 or not faces.complete or len(faces.levels) != 1:
-        return None
-    blocks = [
-        x
-        for x in space.blocks
-        if np.any((faces.columns >= x.columns.start) & (faces.columns < x.columns.stop))
-    ]
-    upstream = with_ancestors(
-        space.model, [each for block in blocks for each in block.rv.owner.inputs]
-    )
-    for block in blocks:
-        parts = location_scale(block.rv, block.rv.owner.inputs)
-        if parts is None or block.rv in upstream or is_random([location := pt.as_tensor(parts[0])]):
-            return None
-        if block.transform is None:
-            centre[block.columns] = np.broadcast_to(
-                constant_values([location])[0], block.shape
-            ).ravel()
-    is_central = np.isclose(
-        faces.normals[0] @ centre[faces.columns], faces.levels[0], rtol=1e-12, atol=1e-12
-    )
-    return Estimate(-float(np.log(2)), 0.0, "exact") if is_central else None
-
-
-def _order_mass(space: Space, region: Region) -> Estimate | None:
-    """Among exchangeable elements every order is equally likely, so count the orders that fit."""
-    faces = region.pieces[0].faces
-    block = next(
-        (
-            x
-            for x in space.blocks
-            if len(faces.columns) and x.columns.start <= faces.columns[0] < x.columns.stop
-        ),
-        None,
-    )
-    if (
-        len(region.pieces) > 1
-        or not faces.complete
-        or block is None
-        or len(faces.columns) > _MOST_ORDERED
-    ):
-        return None
-    if (
-        faces.columns[-1] >= block.columns.stop
-        or len(block.shape) != 1
-        or not is_exchangeable(block.rv)
-    ):
-        return None
-    signs = np.round(faces.normals * np.sqrt(2), 6)
-    is_order = (
-        np.isin(signs, (-1, 0, 1)).all()
-        and not signs.sum(axis=1).any()
-        and np.allclose(faces.levels, 0, atol=1e-7)
-    )
-    if not is_order:
-        return None
-    count = len(faces.columns)
-    below = [sum({1 << int(row.argmin()) for row in signs if row[n] == 1}) for n in range(count)]
-
-    @cache
-    def orders(placed: int) -> int:
-        ready = [n for n in range(count) if not placed >> n & 1 and below[n] & placed == below[n]]
-        return sum(orders(placed | 1 << n) for n in ready) if ready else 1
-
-    return Estimate(float(np.log(float(orders(0))) - gammaln(count + 1)), 0.0, "exact")

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp
 
 from bfmodels.core.arrays import Array
+from bfmodels.estimators import error_model
 from bfmodels.estimators.diagnostics import effective_size
 from bfmodels.estimators.routes.cross_fitting import batch_errors
 
@@ -56,7 +57,7 @@ class IndexChain:
         """From the conditional probabilities, which vary far less than counts; and error loadings."""
         logs = logsumexp(self.log_conditional, axis=0)
         shares = np.exp(self.log_conditional - logs)
-        return logs - np.log(len(self.index)), 1.1 * np.array(
+        return logs - np.log(len(self.index)), error_model.FEW_BATCHES * np.array(
             [batch_errors(each) for each in shares.T]
         )
 

@@ -1,4 +1,4 @@
-"""Spread a population of points over one mode, by short Hamiltonian moves taken in one batch."""
+"""Hamiltonian Monte Carlo on hundreds of short chains at once, within one mode."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
 from bfmodels.estimators.proposals.flow import Flow
 from bfmodels.estimators.proposals.selection import Draws, affine_flow
-from bfmodels.estimators.target import Budget, Target
+from bfmodels.estimators.target import Target
 
 BATCH_SIZE = 256
 _COSTLY = 10_000
@@ -38,7 +38,7 @@ class BatchedHMC:
         self._flow = affine_flow(points)
         self._step = 0.9 / target.dim**0.25
 
-    def settle(self, budget: Budget) -> None:
+    def settle(self) -> None:
         """Move until the spread of the points and their mean log density stop drifting."""
         for _ in range(_MOST_SETTLING_ROUNDS):
             start, before = self._points, self._flow.to_normal(self._points).x
@@ -52,9 +52,7 @@ class BatchedHMC:
             with np.errstate(all="ignore"):
                 growth = np.abs(np.log(after.std(axis=1) / before.std(axis=1))).max()
                 travel = np.quantile(np.var(after - before, axis=1) / after.var(axis=1), 0.02)
-            if (drift < 2.5 * noise and growth < 4 * noise and travel > 0.5) or (
-                budget.seconds_left < 0
-            ):
+            if drift < 2.5 * noise and growth < 4 * noise and travel > 0.5:
                 return
 
     def spread(self) -> Array:

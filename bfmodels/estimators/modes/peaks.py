@@ -15,17 +15,21 @@ MOST_MODES = 24
 NEGLIGIBLE_LOG_MASS = 14.0
 _MEMORY = 6
 _VALLEY_DEPTH = 1.0
-_MOST_DENSE_CURVATURE = 300
+MOST_DENSE_CURVATURE = 300
 _SURE_HITS = 3
 
 
 @dataclass(frozen=True)
 class Mode:
-    """A cluster of density, roughly normal: ``centre + axes @ z``. One-dimensional axes are scales."""
+    """A cluster of density, roughly normal: ``centre + axes @ z``. One-dimensional axes are scales.
+
+    ``points`` are rough draws of it, where some are known that fit better than the normal's.
+    """
 
     centre: Array
     axes: Array
     log_height: float
+    points: Array | None = None
 
     @classmethod
     def of_draws(cls, points: Array, log_density: Array) -> "Mode":
@@ -44,12 +48,66 @@ class Mode:
     def place(self, normal: Array) -> Array:
         return self.centre + (normal * self.axes if self.axes.ndim == 1 else normal @ self.axes.T)
 
-    def squared_distance(self, points: Array) -> Array:
+    @np.errstate(all="ignore")
+    def standardised(self, points: Array) -> Array:
         offsets = points - self.centre
-        with np.errstate(all="ignore"):
-            if self.axes.ndim == 1:
-                return np.sum((offsets / self.axes) ** 2, axis=1)
-            return np.sum((offsets @ np.linalg.inv(self.axes).T) ** 2, axis=1)
+        return offsets / self.axes if self.axes.ndim == 1 else offsets @ np.linalg.inv(self.axes).T
+
+    @np.errstate(all="ignore")
+    def squared_distance(self, points: Array) -> Array:
+        return np.sum(self.standardised(points) ** 2, axis=1)
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Local maxima with their heights, highest first, and where every climb of the search ended.
+
+    ``home`` is the highest peak of the points that were known, if their climbs settled.
+    """
+
+    found: list[tuple[Array, float]]
+    home: tuple[Array, float] | None
+    ends: Array
+
+
+def start_count(target: Target) -> int:
+    """For a small model, many starts in one batch cost little more than a few."""
+    return 16 * int(np.clip(10_000 / (target.work + 100 * target.dim), 1, 8))
+
+
+def locate_modes(target: Target, starts: Starts) -> list[Mode]:
+    """The modes that hold mass, found from dispersed starts."""
+    count = start_count(target)
+    scale = natural_scale(target, starts(count))
+    peaks = find_peaks(target, starts, count, steps=300, scale=scale).found
+    if not peaks:
+        raise EstimationError(
+            "The density is zero at every starting point. Check that the prior allows the data."
+        )
+    modes = [laplace(target, peak, height, scale) for peak, height in peaks[: 4 * MOST_MODES]]
+    return weighty(modes, max(mode.log_mass for mode in modes))
+
+
+def weighty(modes: list[Mode], log_total: float) -> list[Mode]:
+    kept = [mode for mode in modes if mode.log_mass > log_total - NEGLIGIBLE_LOG_MASS]
+    if len(kept) > MOST_MODES:
+        raise too_many_modes()
+    return kept
+
+
+def natural_scale(target: Target, points: Array) -> Array:
+    """A length for each coordinate that follows its units: for a normal, its standard deviation.
+
+    That is the root of the points' spread over their gradients' spread, wherever they lie.
+    """
+    if len(points) < 2:
+        return np.ones(target.dim)
+    spread, steepness = (
+        np.median(np.abs(x - np.median(x, axis=0)), axis=0)
+        for x in (points, target.with_slope(points)[1])
+    )
+    spread = np.where(spread > 0, spread, 1.0)
+    return np.sqrt(spread / np.maximum(steepness, 1e-2 / spread))
 
 
 def nearest_mode(modes: list[Mode], points: Array) -> Array:
@@ -111,12 +169,12 @@ def _direction(slope: Array, moves: Array, turns: Array) -> Array:
     return direction
 
 
-def laplace(target: Target, centre: Array, log_height: float, fallback: Array | float) -> Mode:
+def laplace(target: Target, centre: Array, log_height: float, unit: Array) -> Mode:
     """A normal approximation, from differences wide enough to step over kinks."""
     target, dim = target.unfolded or target, target.dim
-    if dim > _MOST_DENSE_CURVATURE:
-        return Mode(centre, fallback * np.ones(dim), log_height)
-    scale = _widths(target, centre, log_height, np.eye(dim))
+    if dim > MOST_DENSE_CURVATURE:
+        return Mode(centre, unit, log_height)
+    scale = unit * _widths(target, centre, log_height, np.diag(unit))
     offsets = 0.1 * np.diag(scale)
     heights, slopes = target.with_slope(np.concatenate([centre + offsets, centre - offsets]))
     if not np.isfinite(heights).all():  # the mode lies on an edge of the support
@@ -160,9 +218,9 @@ def find_peaks(
     count: int,
     *,
     steps: int,
-    scale: Array | float = 1.0,
+    scale: Array,
     known: Array | None = None,
-) -> list[tuple[Array, float]]:
+) -> Peaks:
     """Distinct local maxima, highest first, except those that the ``known`` points climb to.
 
     The search goes on, with twice the starts each round, while some peak that may matter has
@@ -171,14 +229,19 @@ def find_peaks(
     home = np.empty((0, target.dim)) if known is None else known
     peaks, heights, hits = np.empty((0, target.dim)), np.empty(0), np.empty(0)
     at_home = 0
+    all_ends: list[Array] = []
+    home_peak = None
     for round_number in range(5):
         batch = np.concatenate([home, starts(count * 2**round_number)])
         ends, end_heights, settled = climb(target, batch, scale, steps)
-        end_heights[len(home) :][
-            _is_rounding_noise(target, ends, end_heights)[len(home) :]
-        ] = -np.inf
+        is_noise = _is_rounding_noise(target, ends, end_heights, scale)
+        is_noise[: len(home)] = False
+        end_heights[is_noise] = -np.inf
+        all_ends.append(ends[np.isfinite(end_heights)])
         if len(home):
             at_home = len(home)
+            best = int(np.argmax(end_heights[:at_home]))
+            home_peak = (ends[best], float(end_heights[best])) if settled[best] else None
             peaks, heights, hits = ends[:at_home], end_heights[:at_home], np.full(at_home, np.inf)
         elif not len(peaks) and not np.isfinite(end_heights[settled]).any():
             settled = np.isfinite(end_heights) & (end_heights == end_heights.max())
@@ -203,19 +266,21 @@ def find_peaks(
                 hits[number] += same.sum()
                 waiting = waiting[~same]
             number += 1
-        weighty = heights > heights.max() - NEGLIGIBLE_LOG_MASS / 2
-        if weighty[at_home:].sum() > MOST_MODES:
+        matters = heights > heights.max() - NEGLIGIBLE_LOG_MASS / 2
+        if matters[at_home:].sum() > MOST_MODES:
             raise too_many_modes()
-        if hits[weighty].min() >= _SURE_HITS:
+        if hits[matters].min() >= _SURE_HITS:
             break
     ranked = at_home + np.argsort(-heights[at_home:], kind="stable")
-    return [(peaks[number], float(heights[number])) for number in ranked]
+    found = [(peaks[number], float(heights[number])) for number in ranked]
+    return Peaks(found, home_peak, np.concatenate(all_ends))
 
 
 @np.errstate(invalid="ignore")
-def _is_rounding_noise(target: Target, points: Array, heights: Array) -> Array:
+def _is_rounding_noise(target: Target, points: Array, heights: Array, scale: Array) -> Array:
     """Far out, huge terms of a log density cancel badly and leave spikes that hold no mass."""
-    nudged = np.concatenate([points * (1 + step) for step in (1e-11, -2e-11, 3e-10)])
+    nudge = np.minimum(1e-11 * np.abs(points), 1e-5 * scale) + np.spacing(np.abs(points))
+    nudged = np.concatenate([points + step * nudge for step in (1, -2, 30)])
     jumps = np.abs(target(nudged).reshape(3, -1) - heights)
     return np.any(np.isfinite(jumps) & (jumps > 0.02 + 1e-9 * np.abs(heights)), axis=0)
 

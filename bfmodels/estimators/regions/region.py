@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -9,20 +10,34 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
 from bfmodels.estimators.estimate import Estimate, add_estimates, in_other_coordinates
 from bfmodels.estimators.mcmc.hmc import BATCH_SIZE, BatchedHMC
-from bfmodels.estimators.regions.polytopes import HalfSpaces, PolytopeCoordinates, find_half_spaces
-from bfmodels.estimators.routes.integrate import from_rough_points
+from bfmodels.estimators.modes.peaks import climb
+from bfmodels.estimators.regions.polytopes import (
+    HalfSpaces,
+    PolytopeCoordinates,
+    find_half_spaces,
+    read_columns,
+)
+from bfmodels.estimators.routes.basins import from_rough_points
 from bfmodels.estimators.target import Budget, Target
 
 _MOST_LEVELS = 300
+_MOST_WITNESSES = _MOST_SEARCHED = 32
 _KEPT_AT_EACH_LEVEL = 0.25
 
 
 @dataclass(frozen=True)
 class Piece:
-    """The points at which all margins are positive."""
+    """The points at which all margins are positive. ``witnesses`` are some that are known."""
 
     margins: Callable[[Array], Array]
     faces: HalfSpaces
+    witnesses: Array
+
+    @classmethod
+    def of(cls, margins: Callable[[Array], Array], scattered: Array) -> "Piece":
+        points = np.concatenate([scattered, _other_sides(margins, scattered)])
+        inside = np.all(margins(points) > 0, axis=1)
+        return cls(margins, find_half_spaces(margins, points), points[inside])
 
     def depth(self, points: Array) -> Array:
         return np.nan_to_num(self.margins(points).min(axis=1), nan=-np.inf, neginf=-np.inf)
@@ -30,25 +45,42 @@ class Piece:
 
 @dataclass(frozen=True)
 class Region:
-    """A union of pieces. Those known to be empty are left out."""
+    """A union of pieces. Its shape is probed at ``scattered`` points, and confirmed on samples.
+
+    Pieces that seem ``empty`` are not integrated, but a sample may still show points in them.
+    """
 
     pieces: Sequence[Piece]
+    empty: Sequence[Piece] = ()
+    scattered: Array | None = None
 
     @classmethod
     def of(cls, margins: Sequence[Callable[[Array], Array]], scattered: Array) -> "Region":
         """``scattered`` points must reach far beyond any region of interest."""
-        pieces = [
-            Piece(each, find_half_spaces(each, scattered))
-            for each in margins
-            if (each(scattered) > 0).any(axis=0).all()
-        ]
+        pieces = [Piece.of(each, scattered) for each in margins]
+        live = [_may_hold_points(each, scattered) for each in pieces]
         return cls(
-            [
-                piece
-                for piece in pieces
-                if not len(piece.faces.levels) or piece.faces.chebyshev_centre()[1] > 1e-12
-            ]
+            list(compress(pieces, live)), list(compress(pieces, np.logical_not(live))), scattered
         )
+
+    def contradictions(self, points: Array) -> Array:
+        """Points at which a piece is not what its half-spaces say, or an empty one is not empty."""
+        wrong = np.zeros(len(points), dtype=bool)
+        for piece in self.empty:
+            wrong |= piece.depth(points) > 0
+        for piece in self.pieces:
+            heights = points[:, piece.faces.columns] @ piece.faces.normals.T - piece.faces.levels
+            depth, within = piece.depth(points), np.all(heights > 0, axis=1)
+            # Underflow and overflow put a point on the boundary, where it says nothing.
+            is_clear = np.isfinite(depth) & (np.abs(depth) > 1e-300)
+            wrong |= is_clear & np.where(depth > 0, ~within, within & piece.faces.complete)
+        return points[wrong][:_MOST_WITNESSES]
+
+    def confirmed_on(self, points: Array) -> "Region":
+        if self.scattered is None or not len(wrong := self.contradictions(points)):
+            return self
+        margins = [piece.margins for piece in (*self.pieces, *self.empty)]
+        return Region.of(margins, np.concatenate([self.scattered, wrong]))
 
     def contains(self, points: Array) -> Array:
         return np.any(
@@ -63,6 +95,42 @@ class Region:
     @property
     def columns(self) -> Array:
         return np.unique(np.concatenate([piece.faces.columns for piece in self.pieces]))
+
+
+def _may_hold_points(piece: Piece, scattered: Array) -> bool:
+    if len(piece.witnesses):
+        return True
+    points = np.concatenate([scattered, _other_sides(piece.margins, scattered)])
+    if not (piece.margins(points) > 0).any(axis=0).all():
+        return False
+    return not len(piece.faces.levels) or piece.faces.chebyshev_centre()[1] > 1e-12
+
+
+def _other_sides(margins: Callable[[Array], Array], scattered: Array) -> Array:
+    """For each margin that has one sign at all scattered points, search for a point of the other.
+
+    A narrow stretch, as in ``(x - 0.3)**2 < 1e-6``, lies between all of them.
+    """
+    values, found = margins(scattered), [scattered[:0]]
+    one_sided = [
+        (int(n), sign) for sign in (1, -1) for n in np.flatnonzero(~(sign * values > 0).any(axis=0))
+    ]
+    if not one_sided or not scattered.shape[1]:
+        return found[0]
+    columns = read_columns(margins, scattered / (1 + np.abs(scattered)))
+    for number, sign in one_sided[:_MOST_SEARCHED] if 0 < len(columns) <= _MOST_SEARCHED else ():
+
+        def closeness(points: Array, number: int = number, sign: int = sign) -> Array:
+            with np.errstate(all="ignore"):
+                return -np.log(np.maximum(-sign * margins(points)[:, number], 1e-300))
+
+        heights = np.where(np.abs(values[:, number]) > 1e-200, closeness(scattered), -np.inf)
+        starts = scattered[np.argsort(-np.nan_to_num(heights, nan=-np.inf))[:4]]
+        target, place = Target(scattered.shape[1], closeness).sliced(columns, starts[0])
+        scale = np.abs(starts[:, columns]).min(axis=0) + 1e-300
+        ends = place(climb(target, starts[:, columns], scale, 60)[0])
+        found.append(ends[sign * margins(ends)[:, number] > 1e-300])
+    return np.concatenate(found)
 
 
 def integrate_region(
@@ -99,6 +167,15 @@ def integrate_region(
 
         released = polytope.released(target)
         inside = _work_inside(released, depth, polytope.enter(points, rng), rng)
+        if (
+            inside is None
+            and np.isfinite(target(piece.witnesses[~earlier.contains(piece.witnesses)])).any()
+        ):
+            # The piece is not empty, but lies where no path from the points leads.
+            known = polytope.enter(piece.witnesses, rng)
+            inside = known[np.isfinite(released(known)) & (depth(known) > 0)]
+            inside = inside * (1 + 1e-9 * rng.standard_normal((BATCH_SIZE, *inside.shape)))
+            inside = inside.reshape(-1, target.dim)
         if inside is not None:
             part = from_rough_points(_deeper(released, depth, 0.0), inside, budget=budget, rng=rng)
             parts.append(in_other_coordinates(part, polytope.place))

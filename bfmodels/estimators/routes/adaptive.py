@@ -7,13 +7,15 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
+from bfmodels.core.methods import Method
+from bfmodels.estimators import error_model
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.mcmc.hmc import BATCH_SIZE, BatchedHMC
 from bfmodels.estimators.proposals.flow import Flow
 from bfmodels.estimators.routes.bridge import ForeignDrawsError
 from bfmodels.estimators.routes.cross_fitting import CrossFittedWeights
 from bfmodels.estimators.routes.refinement import refine, replicate_size
-from bfmodels.estimators.target import Budget, Target
+from bfmodels.estimators.target import Budget, OutOfTimeError, Target
 
 _ROUNDS = 3
 _ALIKE = 3
@@ -35,32 +37,33 @@ def adaptive(
 ) -> Estimate:
     """Importance sampling from a proposal adapted to one mode, starting from rough points.
 
-    The estimate uses the proposal points alone. The moved population is the check: it goes where
+    The estimate uses the proposal points alone. The moved chains are the check: they go where
     the target has mass whatever the proposal says, so large weights there expose what the
-    proposal misses. As a ``last_resort``, where no other sampler can take over, the population
-    runs longer and serves as the draws of a bridge.
+    proposal misses. As a ``last_resort``, where no other sampler can take over, the chains
+    run longer and serve as the draws of a bridge.
     """
     allowed = budget.evaluations(target, points)
-    chains = BatchedHMC(target, points, rng)
-    chains.settle(budget)
+    chains = BatchedHMC(budget.guarding(target), points, rng)
+    chains.settle()
     flow: Flow | None = None
     enough = budget.target_mcse / (7 if target.work + 50 * target.dim < _CHEAP else 1)
     accepted: list[Estimate] = []
     for _ in range(_ROUNDS):
-        draws = chains.draws(flow, _KEPT_MOVES * (1 + len(accepted)))
+        try:
+            draws = chains.draws(flow, _KEPT_MOVES * (1 + len(accepted)))
+        except OutOfTimeError:
+            if accepted:
+                break
+            raise
         fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
         flow = fitted.flows[0]
         with suppress(EstimationError):
-            estimate = refine(fitted, "importance", budget, allowed, _require_coverage)
-            # Where the population has not been it checks nothing, so some mass may be missing there.
-            unchecked = mass_left_out(estimate) / 4
+            estimate = refine(fitted, Method.IMPORTANCE, budget, allowed, _require_coverage)
+            # Where the chains have not been they check nothing, so some mass may be missing there.
+            unchecked = error_model.UNCHECKED_MASS * mass_left_out(estimate)
             accepted.append(replace(estimate, mcse=float(np.hypot(estimate.mcse, unchecked))))
         # Moves in the fitted coordinates reach the tails, so a second round is usually much better.
-        if (
-            budget.seconds_left < 0
-            or len(accepted) == 2
-            or (accepted and accepted[0].mcse < enough)
-        ):
+        if len(accepted) == 2 or (accepted and accepted[0].mcse < enough):
             break
     if accepted:
         return _pooled(accepted)
@@ -78,7 +81,7 @@ def _pooled(estimates: list[Estimate]) -> Estimate:
     best = min(estimates, key=lambda estimate: estimate.mcse)
     alike = [each for each in estimates if each.mcse <= _ALIKE * best.mcse]
     values, errors = np.array([(each.log_value, each.mcse) for each in alike]).T
-    mcse = max(np.linalg.norm(errors) / len(alike), np.ptp(values) / 2)
+    mcse = max(np.linalg.norm(errors) / len(alike), error_model.GAP_BETWEEN_RUNS * np.ptp(values))
     return replace(best, log_value=float(values.mean()), mcse=float(mcse))
 
 
@@ -89,7 +92,7 @@ def mass_left_out(estimate: Estimate) -> float:
 
 
 def _require_coverage(fitted: CrossFittedWeights, estimate: Estimate) -> None:
-    """The population may hold next to no mass at weights that the proposal points cannot reach."""
+    """The chains may hold next to no mass at weights that the proposal points cannot reach."""
     count = fitted.at_points.size
     out_of_reach = np.mean(fitted.at_draws > estimate.log_value + np.log(count / 100))
     efficiency = estimate.diagnostics["effective_points"] / count
@@ -104,7 +107,7 @@ def explore_further(
 
     They move in the fitted proposal's coordinates, in which the funnel is no longer there.
     """
-    chains = BatchedHMC(target, rng.choice(fitted.draws, 2 * BATCH_SIZE), rng)
+    chains = BatchedHMC(budget.guarding(target), rng.choice(fitted.draws, 2 * BATCH_SIZE), rng)
     estimate = _bridge_when_steady(target, chains, fitted.flows[0], _KEPT_MOVES, budget, rng)
     reached = estimate.resample(4_000, rng)
     # A normal's log density has variance dim / 2. Far more means that a funnel is left, whose neck
@@ -113,7 +116,9 @@ def explore_further(
         return estimate
     draws, reached = fitted.draws[:, fitted.watched], reached[:, fitted.watched]
     gained = np.mean([reached < draws.min(axis=0), reached > draws.max(axis=0)], axis=1).max()
-    return replace(estimate, mcse=float(np.hypot(estimate.mcse, gained / 4)))
+    return replace(
+        estimate, mcse=float(np.hypot(estimate.mcse, error_model.MASS_PAST_A_NECK * gained))
+    )
 
 
 def _bridge_when_steady(
@@ -124,7 +129,7 @@ def _bridge_when_steady(
     budget: Budget,
     rng: np.random.Generator,
 ) -> Estimate:
-    """Two runs in a row must agree, or the population is still on its way."""
+    """Two runs in a row must agree, or the chains are still on their way."""
     previous = None
     for _ in range(2 * _ROUNDS):
         draws = chains.draws(flow, moves)
@@ -132,14 +137,16 @@ def _bridge_when_steady(
         fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
         flow = fitted.flows[0]
         try:
-            latest = refine(fitted, "bridge", budget, allowed)
+            latest = refine(fitted, Method.BRIDGE, budget, allowed)
         except ForeignDrawsError:
             previous = None
             continue
         if previous is not None:
             gap = abs(latest.log_value - previous.log_value)
             if gap < 2 * np.hypot(latest.mcse, previous.mcse):
-                return replace(latest, mcse=float(np.hypot(latest.mcse, gap / 2)))
+                return replace(
+                    latest, mcse=float(np.hypot(latest.mcse, error_model.GAP_BETWEEN_RUNS * gap))
+                )
         previous = latest
     raise EstimationError(
         "The estimate kept drifting as its points moved, so it cannot be trusted. Reparameterise "

@@ -18,6 +18,8 @@ from scipy.special import expit, logsumexp
 from scipy.stats import chi2
 
 from bfmodels.core.errors import EstimationError
+from bfmodels.core.methods import Method
+from bfmodels.estimators import error_model
 from bfmodels.estimators.diagnostics import (
     PARETO_K_LIMIT,
     effective_size,
@@ -37,9 +39,6 @@ _NO_CAP = 40.0
 _FEWEST_EFFECTIVE = 40
 _HARMLESS_SHARE = 0.005
 _RECIPROCAL_MASS = 0.95
-# The spread of 16 replicates is itself uncertain: this is about the ratio of the 97.5% points of
-# Student's t with 14 degrees of freedom and of the normal, with room for skew.
-_SMALL_SAMPLE = 1.35
 
 
 class ForeignDrawsError(EstimationError):
@@ -58,21 +57,21 @@ class _Ratio:
 
     @property
     def mcse(self) -> float:
-        rounding = 1e-13 * (1 + abs(self.log_value))
+        rounding = error_model.RELATIVE_ROUNDING * (1 + abs(self.log_value))
         return float(np.sqrt(self.point_variance + self.draw_variance) + rounding)
 
 
-def estimate_from_weights(fitted: CrossFittedWeights, method: str) -> Estimate:
-    """The estimate by ``"bridge"``, ``"importance"`` or ``"reciprocal"``, or a refusal."""
+def estimate_from_weights(fitted: CrossFittedWeights, method: Method) -> Estimate:
+    """The estimate by bridge, importance or reciprocal sampling, or a refusal."""
     if not np.isfinite(fitted.at_points).any():
         raise EstimationError("The density is zero at every proposal point.")
     centre = _classical_bridge(fitted)
     ratios = [_bridge(fitted, centre, centre + log_cap) for log_cap in _LOG_CAPS]
     best = min(_with_bias(ratios), key=lambda ratio: ratio.mcse)
-    if method == "importance":
+    if method == Method.IMPORTANCE:
         chosen = _bridge(fitted, centre, centre + _NO_CAP)
     else:
-        chosen = _reciprocal(fitted, centre) if method == "reciprocal" else best
+        chosen = _reciprocal(fitted, centre) if method == Method.RECIPROCAL else best
     diagnostics = _judge(chosen, method)
     if _disagree(ratios[0], best) or _disagree(chosen, best) or fitted.mismatch(centre) > 0.1:
         raise ForeignDrawsError(
@@ -125,7 +124,7 @@ def _bridge(fitted: CrossFittedWeights, centre: float, log_cap: float) -> _Ratio
     point_terms = cap * expit(fitted.at_points - log_cap)
     draw_terms = expit(log_cap - fitted.at_draws)
     numerator, denominator = point_terms.mean() + 1e-300, draw_terms.mean() + 1e-300
-    point_variance = _SMALL_SAMPLE**2 * np.sum(replicate_errors(point_terms) ** 2)
+    point_variance = error_model.FEW_REPLICATES**2 * np.sum(replicate_errors(point_terms) ** 2)
     # The replicates may all have missed the largest weights, but the draws favour those. What
     # the draws show beyond the points' own tail counts as independent sampling error.
     seen = np.partition(point_terms.ravel(), -4)[-4]
@@ -137,8 +136,7 @@ def _bridge(fitted: CrossFittedWeights, centre: float, log_cap: float) -> _Ratio
     point_variance += (
         np.mean(beyond**2 * np.exp(-log_weights)) / point_terms.size + unreached.mean() ** 2
     )
-    # Each fold's draws shape the other's proposal, which can double the variance of their mean.
-    draw_variance = 2 * variance_of_mean(draw_terms)
+    draw_variance = error_model.CROSS_FITTING_VARIANCE * variance_of_mean(draw_terms)
     return _Ratio(
         centre + float(np.log(numerator / denominator)),
         float(point_variance / numerator**2),
@@ -162,16 +160,18 @@ def _reciprocal(fitted: CrossFittedWeights, centre: float) -> _Ratio:
         mass = supported.mean()
         mass_variance = np.sum(replicate_errors(supported) ** 2) / mass**2
     log_value = centre + np.log(mass * len(terms)) - logsumexp(log_terms)
-    draw_variance = _SMALL_SAMPLE**2 * variance_of_mean(terms) / (terms.mean() ** 2 + 1e-300)
+    draw_variance = (
+        error_model.FEW_REPLICATES**2 * variance_of_mean(terms) / (terms.mean() ** 2 + 1e-300)
+    )
     return _Ratio(float(log_value), float(mass_variance), draw_variance, centre, (terms,))
 
 
-def _judge(ratio: _Ratio, method: str) -> dict[str, Any]:
+def _judge(ratio: _Ratio, method: Method) -> dict[str, Any]:
     """Refuse a mean that rests on a few terms; its stated error would not hold."""
     sizes = [weights_size(terms) for terms in ratio.terms]
     remedy = (
         "Draw a longer trace, or reparameterise the model (non-centred, standardised predictors)."
-        if method == "bridge"
+        if method == Method.BRIDGE
         else 'Use method="bridge".'
     )
     if min(sizes) < _FEWEST_EFFECTIVE:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from bfmodels.core.arrays import Array
+from bfmodels.estimators import error_model
 from bfmodels.estimators.diagnostics import variance_of_mean, weights_size
 from bfmodels.estimators.estimate import Average
 from bfmodels.estimators.proposals.selection import Draws, cross_fitted_flows
@@ -115,12 +116,15 @@ class CrossFittedWeights:
         self._kept = self._kept or list(batches)
         return self._kept
 
-    def over_points(self, function: Callable[[Array], Array]) -> Array:
-        """A function's values at all proposal points, shaped like their weights."""
-        values = np.empty(self.at_points.shape)
+    def over_points(self, functions: Callable[[Array], Array], count: int) -> Array:
+        """The values of ``count`` functions at all proposal points, each shaped like the weights."""
+        values = np.empty((count, *self.at_points.shape))
         for numbers, points in self.all_points():
-            values[numbers] = function(points).reshape(len(numbers), -1)
+            values[:, numbers] = functions(points).reshape(count, len(numbers), -1)
         return values
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_kept": []}  # the points are made again from their seed
 
 
 def replicate_errors(terms: Array) -> Array:
@@ -160,10 +164,13 @@ class BridgedSample:
             parts.append(np.repeat(points, point_counts[numbers].ravel(), axis=0))
         return rng.permutation(np.concatenate(parts))
 
-    def log_mean(self, log_function: Callable[[Array], Array]) -> Average:
+    def log_means(self, log_functions: Callable[[Array], Array]) -> list[Average]:
+        at_draws = zero_where_undefined(log_functions(self.fitted.draws))
+        at_points = zero_where_undefined(self.fitted.over_points(log_functions, len(at_draws)))
+        return [self._log_mean(*pair) for pair in zip(at_points, at_draws, strict=True)]
+
+    def _log_mean(self, at_points: Array, at_draws: Array) -> Average:
         of_points, of_draws = self._weights
-        at_points = zero_where_undefined(self.fitted.over_points(log_function))
-        at_draws = zero_where_undefined(log_function(self.fitted.draws))
         with np.errstate(divide="ignore"):
             log_terms = np.log(np.append(of_points, of_draws)) + np.append(at_points, at_draws)
         log_value = float(logsumexp(log_terms))
@@ -173,7 +180,11 @@ class BridgedSample:
         point_terms = terms[: of_points.size].reshape(of_points.shape) - of_points
         draw_terms = terms[of_points.size :] - of_draws
         errors = [replicate_errors(point_terms) * of_points.size, batch_errors(draw_terms)]
-        return Average(log_value, 1.2 * np.concatenate(errors), weights_size(terms))
+        return Average(
+            log_value,
+            error_model.FEW_REPLICATES_OF_A_MEAN * np.concatenate(errors),
+            weights_size(terms),
+        )
 
 
 def batch_errors(terms: Array) -> Array:

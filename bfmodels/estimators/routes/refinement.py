@@ -1,11 +1,11 @@
 """Add proposal points until an estimate meets its target error or more would not help."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from bfmodels.core.errors import EstimationError
+from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.routes.bridge import ForeignDrawsError, estimate_from_weights
 from bfmodels.estimators.routes.cross_fitting import CrossFittedWeights
@@ -27,7 +27,7 @@ def replicate_size(dim: int, allowed: int) -> int:
 
 def refine(
     fitted: CrossFittedWeights,
-    method: str,
+    method: Method,
     budget: Budget,
     allowed: int,
     check: Callable[[CrossFittedWeights, Estimate], None] | None = None,
@@ -47,15 +47,17 @@ def refine(
         except ForeignDrawsError:
             raise
         except EstimationError:
-            if method != "bridge" or not affordable or count >= 8 * _REPLICATES:
+            if method != Method.BRIDGE or not affordable or count >= 8 * _REPLICATES:
                 raise
         else:
             if check is not None:
                 check(fitted, estimate)
-            is_cheap = affordable and method != "reciprocal" and doubled * point_work <= _CHEAP_WORK
+            is_cheap = (
+                affordable and method != Method.RECIPROCAL and doubled * point_work <= _CHEAP_WORK
+            )
             if estimate.mcse <= budget.target_mcse / (_BONUS if is_cheap else 1):
                 return estimate
-            if not affordable or method == "reciprocal":
+            if not affordable or method == Method.RECIPROCAL:
                 return _with_advice(estimate, budget)
         fitted.add_replicates(count)
 
@@ -69,7 +71,7 @@ def _still_affordable(fitted: CrossFittedWeights, budget: Budget) -> int:
 
 def _with_advice(estimate: Estimate, budget: Budget) -> Estimate:
     factor = int(np.ceil((estimate.mcse / budget.target_mcse) ** 2))
-    if estimate.method == "reciprocal":
+    if estimate.method == Method.RECIPROCAL:
         advice = 'method="bridge" would be more accurate on the same draws.'
     elif (
         estimate.diagnostics["draw_error_share"] > 0.3 or estimate.diagnostics["log_weight_sd"] > 1
@@ -85,4 +87,4 @@ def _with_advice(estimate: Estimate, budget: Budget) -> Estimate:
             "Draw a longer trace, or reparameterise the model."
         )
     advice = f"The error is above target_mcse={budget.target_mcse:g}. {advice}"
-    return replace(estimate, diagnostics={**estimate.diagnostics, "advice": advice})
+    return estimate.noting(advice=advice)

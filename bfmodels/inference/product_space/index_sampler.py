@@ -1,6 +1,6 @@
 """All hypotheses in one model, under an index that says which is true."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -13,22 +13,32 @@ from scipy.special import log_softmax
 from bfmodels.backend.draws.traces import as_trace
 from bfmodels.backend.product.joint_model import INDEX, product_model
 from bfmodels.core.arrays import Array, Seed, generator
-from bfmodels.core.errors import EstimationError, InputError, require_choice, require_count
+from bfmodels.core.errors import (
+    EstimationError,
+    InputError,
+    blaming,
+    reading_a_model,
+    require_choice,
+    require_count,
+)
 from bfmodels.core.markup import prefix_of
+from bfmodels.core.methods import Method
+from bfmodels.core.pickling import Portable
 from bfmodels.estimators.mcmc.carlin_chib import STEPS_WITHIN, IndexChain, run_index
+from bfmodels.inference.comparability import unchecked_data_note
 from bfmodels.inference.options import Options
-from bfmodels.inference.preparation import blaming, keeping_work, named_hypotheses, prepare
-from bfmodels.inference.product_space.submodel import PseudoPrior, Submodel
+from bfmodels.inference.preparation import Prepared
+from bfmodels.inference.product_space.submodel import ActiveDraws, PseudoPrior, Submodel
 from bfmodels.results.comparison import Comparison
-from bfmodels.results.details import Details, Entry
+from bfmodels.results.details import Analysis, Details, Entry
 from bfmodels.results.evidence import Evidence
-from bfmodels.results.scores import Scores, log_prior_probabilities
+from bfmodels.results.scores import Scores
 
 _FEWEST_ENTRIES = 20
 _MOST_VALUES = 500_000_000
 
 
-class ProductSpace:
+class ProductSpace(Portable):
     """Made by `product_space`.
 
     Attributes
@@ -41,14 +51,15 @@ class ProductSpace:
 
     def __init__(
         self,
-        hypotheses: Mapping[str, Any],
-        prior_probabilities: Any,
+        given: Mapping[str, Any],
+        log_prior: Array | None,
         pseudo_priors: Any,
         shared_improper: Sequence[str],
         options: Options,
-        random_seed: Seed,
+        rng: np.random.Generator,
+        analysis: Callable[..., Analysis],
     ) -> None:
-        self._given = named_hypotheses(hypotheses)
+        self._given, self._log_prior, self._rng, self._analysis = given, log_prior, rng, analysis
         self.names = list(self._given)
         if finished := [name for name, each in self._given.items() if isinstance(each, Evidence)]:
             raise InputError(
@@ -56,14 +67,13 @@ class ProductSpace:
             )
         if len(set(map(prefix_of, self.names))) < len(self.names):
             raise InputError(f"The names {self.names} must differ by more than slashes and colons.")
-        self._log_prior = log_prior_probabilities(self.names, prior_probabilities)
-        choices, self._rng = _choices(self.names, pseudo_priors), generator(random_seed)
-        self._fits = prepare(self._given, options, shared_improper, self._rng)
-        self._submodels: dict[str, Submodel] = {}
-        with keeping_work(self._fits, {}):
-            for name, fit in self._fits.items():
-                with blaming(name):
-                    self._submodels[name] = Submodel(fit, choices[name], self._rng)
+        choices = _choices(self.names, pseudo_priors)
+        self._prepared = Prepared.of(given, options, shared_improper, rng)
+        self._pilots, self._submodels = self._prepared.evidences(), {}
+        with self._prepared.keeping_work(self._pilots):
+            for name, pilot in self._pilots.items():
+                with blaming(name), reading_a_model():
+                    self._submodels[name] = Submodel(pilot, choices[name], rng)
         self.pseudo_priors = {name: PseudoPrior(each) for name, each in self._submodels.items()}
 
     @property
@@ -120,7 +130,7 @@ class ProductSpace:
             relative_to=reference,
         )
         self._require_agreement(scores, trace)
-        return Comparison(scores, self._source(chain, trace))
+        return Comparison(scores, self._details(scores, chain, trace))
 
     def sample_until(self, target_mcse: float) -> Comparison:
         """One default run, and one up to ten times as long if that misses the target."""
@@ -162,9 +172,8 @@ class ProductSpace:
         )
 
     def _failure(self, message: str, trace: xr.DataTree) -> EstimationError:
-        pilots = {name: each.pilot for name, each in self._submodels.items()}
-        traces = {name: fit.idata for name, fit in self._fits.items() if fit.idata is not None}
-        return EstimationError(message, traces={**traces, INDEX: trace}, evidences=pilots)
+        traces = {**self._prepared.traces, INDEX: trace}
+        return EstimationError(message, traces=traces, evidences=self._pilots)
 
     def _require_mixing(self, chain: IndexChain, trace: xr.DataTree) -> None:
         entries = chain.transitions.sum(axis=0) - np.diag(chain.transitions)
@@ -181,7 +190,7 @@ class ProductSpace:
 
     def _require_agreement(self, scores: Scores, trace: xr.DataTree) -> None:
         """An index can move freely and still miss a part of some posterior; the pilots would not."""
-        pilot = Scores.of({name: each.pilot for name, each in self._submodels.items()}, None)
+        pilot = Scores.of(self._pilots, None)
         every = np.arange(len(self.names))
         excess = np.abs(scores.log_bf(every, 0) - pilot.log_bf(every, 0)) - 5 * np.hypot(
             scores.mcse(every, 0), pilot.mcse(every, 0)
@@ -194,7 +203,7 @@ class ProductSpace:
                 trace,
             )
 
-    def _source(self, chain: IndexChain, trace: xr.DataTree) -> Details:
+    def _details(self, scores: Scores, chain: IndexChain, trace: xr.DataTree) -> Details:
         transitions = pd.DataFrame(chain.transitions, self.names, self.names)
         evidences = {}
         for number, (name, each) in enumerate(self._submodels.items()):
@@ -213,13 +222,18 @@ class ProductSpace:
             }
             posterior = as_trace(each.space.model, values, int(active.sum()), chains=1)
             evidences[name] = replace(
-                each.pilot, method="product_space", diagnostics=diagnostics, idata=posterior
+                each.pilot,
+                method=Method.PRODUCT_SPACE,
+                diagnostics=diagnostics,
+                posterior=ActiveDraws(each.posterior, posterior),
             )
         least = min(each.diagnostics["index_ess"] for each in evidences.values())
         switches = transitions.to_numpy().sum() - np.trace(transitions)
         note = f"The index switched {switches:,} times; its effective sample size is {least:,.0f}."
         entries = {name: Entry.of(each) for name, each in evidences.items()}
-        return Details(entries, self._given, notes=(note,), idata=trace)
+        notes = (note, *unchecked_data_note(self._given, self._pilots))
+        analysis = self._analysis(scores, self._pilots, self._prepared.frozen)
+        return Details(entries, self._given, notes=notes, idata=trace, analysis=analysis)
 
 
 def _choices(names: list[str], pseudo_priors: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """One hypothesis made ready for the product space: its pilot fit, density and pseudo-prior."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from bfmodels.backend.density.log_density import Density
-from bfmodels.backend.draws.prior_draws import prior_values
+from bfmodels.backend.draws.prior_draws import prior_values, without_prior
 from bfmodels.backend.draws.traces import as_trace
 from bfmodels.backend.product.joint_model import Branch
 from bfmodels.backend.product.pseudo_priors import StatedDensity, chosen_priors
@@ -18,33 +19,30 @@ from bfmodels.core.errors import InputError
 from bfmodels.estimators.mcmc.carlin_chib import STEPS_WITHIN, Pool
 from bfmodels.estimators.proposals.linear import normal_approximation
 from bfmodels.estimators.proposals.mixture import FlowMixture
-from bfmodels.inference.drawing import POSTERIOR_DRAWS
-from bfmodels.inference.fits import AnyFit
+from bfmodels.inference.fitted_posterior import FittedPosterior
 from bfmodels.results.analysis.tables import posterior_summary
+from bfmodels.results.evidence import Evidence
+from bfmodels.results.posterior import DRAWS, Posterior
 
 
 class Submodel:
     """``choice`` is ``"auto"``, None for the true prior, or a mapping from variable to `Prior`."""
 
-    def __init__(self, fit: AnyFit, choice: Any, rng: np.random.Generator) -> None:
-        self.fit, self.pilot = fit, fit.evidence
-        self._snapshot, self._inequalities, plain = (
-            fit.snapshot,
-            fit.inequalities,
-            fit.snapshot.density,
-        )
-        values = fit.values(POSTERIOR_DRAWS, rng)
-        points = (
-            plain.space.unconstrain(values) if plain.space.dim else np.empty((POSTERIOR_DRAWS, 0))
-        )
+    def __init__(self, pilot: Evidence, choice: Any, rng: np.random.Generator) -> None:
+        assert isinstance(pilot.posterior, FittedPosterior)
+        self.pilot, self.posterior = pilot, pilot.posterior
+        problem = self.posterior.fit.problem
+        self._snapshot, self._inequalities = problem.snapshot, problem.inequalities
+        plain, values = problem.snapshot.density, self.posterior.values(DRAWS, rng)
+        points = plain.space.unconstrain(values) if plain.space.dim else np.empty((DRAWS, 0))
         points = points[np.isfinite(points).all(axis=1)]
         self.density: Density = (
             noncentred(plain.space, points) if choice == "auto" else None
         ) or plain
         self.space = self.density.space
         self._posterior = self.space.converted(plain.space, points)
-        self._log_prior_mass, self.prior_error = fit.log_prior_mass
-        self._constant = fit.hypothesis.log_jacobian - self._log_prior_mass
+        self._log_prior_mass, self.prior_error = problem.log_prior_mass
+        self._constant = problem.hypothesis.log_jacobian - self._log_prior_mass
         self._target = self.density.target
         if self._inequalities is not None and self.space.dim:
             self._target = self._target.restricted(self._inequalities.on(self.space).contains)
@@ -54,7 +52,7 @@ class Submodel:
     def _state(self, choice: Any) -> StatedDensity:
         if choice is not None:
             return chosen_priors(self.space, choice, self._posterior)
-        if improper := list(self.fit.improper):
+        if improper := without_prior(self._snapshot):
             raise InputError(
                 f"The improper prior of {improper[0]!r} cannot serve as a pseudo-prior."
             )
@@ -131,13 +129,33 @@ class Submodel:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class ActiveDraws(Posterior):
+    """A hypothesis's draws while the index was on it. All else comes from its pilot fit."""
+
+    pilot: Posterior
+    trace: xr.DataTree
+
+    def draws(self) -> xr.DataTree:
+        return self.trace
+
+    def prior_draws(self) -> xr.DataTree:
+        return self.pilot.prior_draws()
+
+    def predictions(self) -> xr.Dataset:
+        return self.pilot.predictions()
+
+    def density(self, group: str, label: str, grid: Array) -> Array | None:
+        return self.pilot.density(group, label, grid)
+
+
 class PseudoPrior:
     """A hypothesis's pseudo-prior, for inspection."""
 
     def __init__(self, submodel: Submodel) -> None:
         self._submodel = submodel
 
-    def draw(self, size: int = POSTERIOR_DRAWS, random_seed: Seed = None) -> xr.Dataset:
+    def draw(self, size: int = DRAWS, random_seed: Seed = None) -> xr.Dataset:
         """Draws of the hypothesis's variables, on their own scales."""
         space = self._submodel.space
         values = space.constrain(self._submodel.draw(size, generator(random_seed)))

@@ -1,10 +1,10 @@
 """The fields of an `Evidence` in an archive."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from bfmodels.data.signature import DataSignature
@@ -22,7 +22,7 @@ def write_evidence(fields: Mapping[str, Any], path: Any) -> Path:
     groups = flattened({"idata": idata, **drawn})
     if data is not None:
         groups["data"] = xr.Dataset(
-            {key: (f"{key}_row", x) for key, x in asdict(data).items() if x is not None}
+            {key: (f"{key}_row", x) for key, x in vars(data).items() if isinstance(x, np.ndarray)}
         )
     return write_archive(path, {"kind": "evidence", **metadata}, groups)
 
@@ -30,7 +30,8 @@ def write_evidence(fields: Mapping[str, Any], path: Any) -> Path:
 def read_evidence(metadata: Mapping[str, Any], groups: Groups) -> dict[str, Any]:
     data = None
     if "data" in groups:
-        data = DataSignature(**{str(key): x.values for key, x in groups["data"].items()})
+        arrays: dict[str, Any] = {str(key): x.values for key, x in groups["data"].items()}
+        data = DataSignature(**arrays)
     idata, drawn = tree_at(groups, "idata"), tree_at(groups, "posterior")
     posterior = StoredPosterior(
         NOT_SAVED, idata if drawn is None else drawn, tree_at(groups, "prior")

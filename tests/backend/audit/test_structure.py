@@ -162,9 +162,7 @@ def test_normalised_priors_need_no_correction(build):
 @pytest.mark.parametrize(("build", "log_mass"), CORRECTED.values(), ids=CORRECTED)
 def test_cut_priors_are_renormalised(build, log_mass):
     hypothesis = bf.Hypothesis(with_coin(build))
-    assert hypothesis.examine(np.random.default_rng(0)).mass.log_value == pytest.approx(
-        log_mass, abs=0.012
-    )
+    assert hypothesis.frozen().snapshot().mass.log_value == pytest.approx(log_mass, abs=0.012)
     found = bf.evidence(hypothesis, **QUIET)
     assert_evidence(found, np.log(0.5))
     assert "'x'" in found.notes[0]
@@ -206,19 +204,6 @@ def test_a_potential_can_make_a_flat_prior_proper():
         pm.Normal("y", m, 1, observed=1.0)
     found = bf.evidence(bf.Hypothesis(model, potentials={"bell": "prior"}), **QUIET)
     assert_evidence(found, stats.norm.logpdf(1, 0, np.sqrt(2)))
-
-
-def test_a_handwritten_likelihood_is_recorded_as_an_assertion():
-    with pm.Model() as model:
-        pm.CustomDist(
-            "y",
-            pm.Beta("p", 1, 1),
-            logp=lambda y, p: y * pt.log(p) + (10 - y) * pt.log1p(-p),
-            observed=9,
-        )
-    found = bf.evidence(model, **QUIET)
-    assert_evidence(found, -np.log(110))
-    assert "constants" in found.notes[0]
 
 
 def test_a_likelihood_parameter_out_of_range_cuts_the_prior():

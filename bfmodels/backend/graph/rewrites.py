@@ -1,0 +1,138 @@
+"""Rewrites that make a graph plain, 64 bits wide and numerically stable."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pytensor.tensor as pt
+from pymc.logprob.abstract import MeasurableOp
+from pytensor import scalar as ps
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.rewriting import inline_ofg_node
+from pytensor.graph import Apply, Constant, FunctionGraph, Variable, rewrite_graph
+from pytensor.graph.op import HasInnerGraph
+from pytensor.graph.rewriting.basic import SequentialGraphRewriter, dfs_rewriter, node_rewriter
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor.basic import MakeVector
+from pytensor.tensor.elemwise import CAReduce
+from pytensor.tensor.rewriting.math import is_neg
+
+_LOWERING = ("inline_ofg_expansion", "lower_xtensor", "local_check_parameter_to_ninf_switch")
+_NARROW_INTEGERS = ("int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64")
+_WIDER = dict.fromkeys(_NARROW_INTEGERS, "int64") | {"float16": "float64", "float32": "float64"}
+
+
+def as_tensor(variable: Variable) -> Variable:
+    return pt.as_tensor(variable, allow_xtensor_conversion=True)
+
+
+def scalar_op(variable: Variable) -> ps.ScalarOp | None:
+    return getattr(variable.owner.op, "scalar_op", None) if variable.owner else None
+
+
+def lowered(outputs: Sequence[Variable]) -> list[Variable]:
+    """The graph in plain tensors, without named dimensions, and with 64-bit arithmetic."""
+    outputs = [as_tensor(output) for output in outputs]
+    if any(hasattr(each.type, "dims") for each in ancestors(outputs)):
+        outputs = list(rewrite_graph(outputs, include=("lower_xtensor",), clone=True))
+    return _widened(outputs, {})
+
+
+def _widened(outputs: Sequence[Variable], done: dict[Variable, Variable]) -> list[Variable]:
+    """Narrow integers overflow, and their logs and roots are taken in single precision."""
+    for node in toposort(outputs, blockers=list(done)):
+        inputs = [done.get(each, each) for each in node.inputs]
+        retyped = any(new.type != old.type for new, old in zip(inputs, node.inputs, strict=True))
+        if retyped or any(_wider_dtype(each) for each in node.outputs):
+            results = _remade(node, inputs, done)
+        elif any(new is not old for new, old in zip(inputs, node.inputs, strict=True)):
+            results = node.clone_with_new_inputs(inputs).outputs
+        else:
+            results = node.outputs
+        done.update(zip(node.outputs, results, strict=True))
+    return [done.get(each, each) for each in outputs]
+
+
+def _wider_dtype(variable: Variable) -> str | None:
+    return _WIDER.get(variable.dtype) if isinstance(variable.type, pt.TensorType) else None
+
+
+def _remade(node: Apply, inputs: list[Variable], done: dict[Variable, Variable]) -> list[Variable]:
+    op, dtype = node.op, _wider_dtype(node.outputs[0])
+    if isinstance(op, OpFromGraph) and not isinstance(op, MeasurableOp):
+        return _widened(inline_ofg_node(node), done)
+    if isinstance(scalar_op(node.outputs[0]), ps.Cast):
+        return [inputs[0].astype(dtype or node.outputs[0].dtype)]
+    if isinstance(op, MakeVector) and dtype:
+        op = MakeVector(dtype)
+    elif isinstance(op, CAReduce) and dtype:
+        op = op.clone(dtype=dtype, acc_dtype=dtype)
+    if not isinstance(op, HasInnerGraph):
+        try:
+            return op.make_node(*(_wide(each, dtype) for each in inputs)).outputs
+        except (TypeError, ValueError, NotImplementedError):
+            pass  # the Op fixes the types of its inputs, so it gets them as they were
+    original = [
+        new if new.type == old.type else new.astype(old.dtype)
+        for new, old in zip(inputs, node.inputs, strict=True)
+    ]
+    return node.clone_with_new_inputs(original).outputs
+
+
+def _wide(variable: Variable, result_dtype: str | None) -> Variable:
+    dtype = _wider_dtype(variable) if result_dtype else None
+    if dtype and isinstance(variable, Constant):
+        return pt.constant(variable.data.astype(dtype))
+    return variable.astype(dtype) if dtype else variable
+
+
+@np.errstate(all="ignore")  # constant folding takes log(0)
+def stabilised(output: Variable) -> Variable:
+    """A copy of a log density that stays finite far into the tails."""
+    return rewrite_graph(
+        lowered([output])[0],
+        include=(*_LOWERING, "canonicalize", "stabilize"),
+        custom_rewrite=SequentialGraphRewriter(
+            dfs_rewriter(_log_complement), dfs_rewriter(_sigmoid_in_range, _one_softplus)
+        ),
+        clone=True,
+    )
+
+
+@node_rewriter([pt.log1p])
+def _log_complement(fgraph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    """``log1p(-sigmoid(x))`` is minus infinity beyond x = 37, and PyTensor misses some of them."""
+    negated = is_neg(node.inputs[0])
+    if negated is None or not isinstance(scalar_op(negated), ps.Sigmoid):
+        return None
+    stable = -pt.softplus(negated.owner.inputs[0])
+    return [stable] if stable.type == node.outputs[0].type else None
+
+
+@node_rewriter([pt.le])
+def _sigmoid_in_range(fgraph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    """A check that cannot fail costs as much as the rest of a logistic likelihood."""
+    value, limit = node.inputs
+    if (
+        isinstance(scalar_op(value), ps.Sigmoid)
+        and isinstance(limit, Constant)
+        and np.all(limit.data == 1)
+    ):
+        true = pt.ones_like(value.owner.inputs[0], dtype="bool")
+        return [true] if true.type == node.outputs[0].type else None
+    return None
+
+
+@node_rewriter([pt.switch])
+def _one_softplus(fgraph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    """Choose the sign of the log odds by the outcome first, and take one softplus in place of two."""
+    inner = [is_neg(branch) for branch in node.inputs[1:]]
+    if not all(each is not None and isinstance(scalar_op(each), ps.Softplus) for each in inner):
+        return None
+    first, second = (each.owner.inputs[0] for each in inner)
+    chosen = (
+        pt.switch(node.inputs[0], -1.0, 1.0) * second
+        if is_neg(first) is second
+        else pt.switch(node.inputs[0], first, second)
+    )
+    single = -pt.softplus(chosen)
+    return [single] if single.type == node.outputs[0].type else None

@@ -1,0 +1,60 @@
+"""The integral over one mode from a sampler's draws, which may stop short of some of its mass."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bfmodels.core.errors import EstimationError
+from bfmodels.core.methods import Method
+from bfmodels.estimators import error_model
+from bfmodels.estimators.diagnostics import effective_size, split_r_hat
+from bfmodels.estimators.estimate import Estimate
+from bfmodels.estimators.proposals.selection import Draws
+from bfmodels.estimators.routes.adaptive import explore_further, mass_left_out
+from bfmodels.estimators.routes.cross_fitting import CrossFittedWeights
+from bfmodels.estimators.routes.refinement import refine, replicate_size
+from bfmodels.estimators.target import Budget, Target
+
+HARMLESS_DIVERGENCES = 0.004
+_WORST_R_HAT = 1.2
+# Draws that only start our own chains need not agree; they must just not be stuck.
+_WORST_R_HAT_OF_STARTS = 2.2
+_EXPLORATION_EVALUATIONS = 50_000
+
+
+def from_basin_draws(
+    target: Target,
+    draws: Draws,
+    divergent_share: float,
+    method: Method,
+    budget: Budget,
+    rng: np.random.Generator,
+) -> Estimate:
+    """If the draws may lack a region, our own chains go on from them."""
+    allowed = budget.evaluations(target, draws.points)
+    can_explore = method != Method.RECIPROCAL and target.allowance >= _EXPLORATION_EVALUATIONS
+    troubled = divergent_share > HARMLESS_DIVERGENCES
+    exploring = troubled and can_explore
+    checks = _require_convergence(draws, _WORST_R_HAT_OF_STARTS if exploring else _WORST_R_HAT)
+    fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
+    if not exploring:
+        estimate = refine(fitted, method, budget, allowed)
+        if troubled or mass_left_out(estimate):
+            exploring = can_explore
+            unseen = error_model.UNEXPLORED_MASS * estimate.diagnostics["mass_beyond_draws"]
+            estimate = replace(estimate, mcse=float(np.hypot(estimate.mcse, unseen)))
+    if exploring:
+        estimate = explore_further(target, fitted, budget=budget, rng=rng)
+    return estimate.noting(**checks, explored=exploring)
+
+
+def _require_convergence(draws: Draws, limit: float) -> dict[str, float]:
+    worst = float(split_r_hat(draws.points).max())
+    size = effective_size(draws.log_density)
+    # With few draws a chain, the largest of many R-hats is above 1 by chance alone.
+    if worst > limit + 40 / len(draws):
+        raise EstimationError(
+            f"The chains disagree or are stuck (R-hat {worst:.2f}), so they do not describe the "
+            "posterior. Sample for longer, with a higher target_accept, or reparameterise."
+        )
+    return {"r_hat": worst, "log_density_ess": size}

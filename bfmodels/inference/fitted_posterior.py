@@ -1,0 +1,118 @@
+"""The draws and densities of a fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import xarray as xr
+
+from bfmodels.backend.draws.marginals import element_line, marginal_density
+from bfmodels.backend.draws.predictions import predict
+from bfmodels.backend.draws.prior_draws import prior_values, proper_space, without_prior
+from bfmodels.backend.draws.traces import as_trace
+from bfmodels.backend.graph.queries import observed_values
+from bfmodels.backend.snapshot import Snapshot
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import InputError, reading_a_model
+from bfmodels.estimators.target import Budget
+from bfmodels.inference.fit import Fit
+from bfmodels.inference.nested import integral_inside
+from bfmodels.results.posterior import DRAWS, Posterior
+
+_MOST_PREDICTED_VALUES = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class FittedPosterior(Posterior):
+    """Each kind of draw has a seed of its own, so the order of the requests does not matter."""
+
+    fit: Fit
+
+    @property
+    def _snapshot(self) -> Snapshot:
+        return self.fit.problem.snapshot
+
+    def values(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Each variable's draws."""
+        fit, space, inequalities = self.fit, self._snapshot.space, self.fit.problem.inequalities
+        if inequalities is None or not inequalities.space.dim:
+            return space.constrain(fit.points(size, rng))
+        assert fit.share is not None
+        inside = fit.share.inside
+        if inside is None:
+            points = fit.points(4 * size, rng)
+            points = points[inequalities.on(space).contains(points)][:size]
+            if len(points) == size:
+                return space.constrain(points)
+            inside = integral_inside(fit, inequalities, Budget(), rng)
+        return space.constrain(inside.resample(size, rng))
+
+    def draws(self) -> xr.DataTree:
+        """A sampler's own trace, unless it is poor or the estimate found mass that it lacks."""
+        found, problem = self.fit.integral, self.fit.problem
+        trace, checks = found.trace or problem.trace, found.diagnostics
+        is_whole = checks.get("modes", 1) == 1 and not checks.get("explored")
+        if trace is not None and not trace.is_poor and is_whole and problem.inequalities is None:
+            return trace.idata
+        return self._drawn
+
+    @cached_property
+    @reading_a_model()
+    def _drawn(self) -> xr.DataTree:
+        values = self.values(DRAWS, self.fit.problem.rng("posterior"))
+        return as_trace(self._snapshot.model, values, DRAWS)
+
+    def prior_draws(self) -> xr.DataTree:
+        """Variables that rest on an improper prior have no draws, and then there are no predictions."""
+        return self._drawn_prior
+
+    @cached_property
+    @reading_a_model()
+    def _drawn_prior(self) -> xr.DataTree:
+        problem, space, size = self.fit.problem, proper_space(self._snapshot), self._predicted_draws
+        rng = problem.rng("prior")
+        values = prior_values(self._snapshot, problem.inequalities, DRAWS, rng)
+        points = space.unconstrain(values) if space.dim else np.empty((DRAWS, 0))
+        trace = as_trace(space.model, space.constrain(points), DRAWS, chains=1)
+        groups = {
+            "prior": trace["posterior"].to_dataset(),
+            "observed_data": trace["observed_data"].to_dataset(),
+        }
+        first = {name: each[:size] for name, each in values.items()}
+        if not without_prior(self._snapshot) and (predicted := predict(space, first, size, rng)):
+            groups["prior_predictive"] = self._as_dataset(predicted)
+        return xr.DataTree.from_dict(groups)
+
+    @reading_a_model()
+    def predictions(self) -> xr.Dataset:
+        rng, size = self.fit.problem.rng("predictions"), self._predicted_draws
+        predicted = predict(self._snapshot.space, self.values(size, rng), size, rng)
+        if not predicted:
+            raise InputError(
+                "This model cannot simulate data. Give its CustomDist a random= function."
+            )
+        return self._as_dataset(predicted)
+
+    def _as_dataset(self, values: dict[str, Array]) -> xr.Dataset:
+        return as_trace(self._snapshot.model, values, chains=1)["posterior"].to_dataset()
+
+    @property
+    def _predicted_draws(self) -> int:
+        values = sum(each.size for each in observed_values(self._snapshot.model).values())
+        return int(np.clip(_MOST_PREDICTED_VALUES // max(values, 1), 10, DRAWS))
+
+    @reading_a_model()
+    def density(self, group: str, label: str, grid: Array) -> Array | None:
+        """In a region, the base's cut and renormalised, if the region is about this element alone."""
+        problem, share = self.fit.problem, self.fit.share
+        log_integral = self.fit.integral.log_value if group == "posterior" else None
+        whole = marginal_density(self._snapshot, label, grid, log_integral)
+        if whole is None or problem.inequalities is None:
+            return whole
+        assert share is not None and problem.region_mass is not None
+        space = problem.inequalities.space
+        region, line = problem.inequalities.on(space), element_line(space, label, grid)
+        if line is None or region.columns.tolist() != [space[line[0]].columns.start + line[1]]:
+            return None
+        log_mass = share.log_value if group == "posterior" else problem.region_mass.log_value
+        return whole * region.contains(line[2]) / np.exp(log_mass)
