@@ -23,7 +23,7 @@ from bfmodels.backend.graph.queries import (
 from bfmodels.backend.graph.rewrites import as_tensor, lowered, scalar_op, stabilised
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
-from bfmodels.estimators.special.scalar_mass import TOLERANCE, ScalarDensities
+from bfmodels.estimators.special.scalar_mass import ANGLES, TOLERANCE, USUAL_ENDS, ScalarDensities
 
 _MOST_ELEMENTS = 48
 _MOST_VALUES = 2**22
@@ -122,9 +122,9 @@ def _measure_at(
     flat = data.ravel().astype(float)
     if not _is_separable(function, flat):
         return Measured(None)
-    places = [0.0, 1.0, flat.min(), flat.max()]
+    places = [*USUAL_ENDS, flat.min(), flat.max()]
     if np.abs(flat).max() <= 2 * np.pi:  # it may be an angle
-        places += [-np.pi, np.pi, 2 * np.pi]
+        places += ANGLES
     places += [x for x in parameters if _fits(np.shape(x), data.shape)][:_MOST_PARAMETER_MARKS]
     marks = np.sort([np.broadcast_to(x, data.shape).ravel() for x in (*places, data)], axis=0).T
     whole = ScalarDensities(function, flat, marks)

@@ -73,12 +73,14 @@ def prior_mass(
     ]
     for need in breakable(density, prior, rng):
         parts.append(PriorPart(with_ancestors(model, depends_on(space, need.margin)), [], [need]))
-    log_value, variance = audit.log_mass, 0.0
     notes, improper = list(audit.notes), list(audit.improper)
     parts = merged(model, parts)
+    # A part is integrated as PyMC states it, so its mass includes that of any cut within it.
+    measured = {rv for part in parts for rv in part.variables}
+    log_value, variance = sum(x for rv, x in audit.cut.items() if rv not in measured), 0.0
     for part in parts:
         try:
-            mass = integrate_prior(space, part, budget, rng)
+            mass = integrate_prior(space, part, audit, budget, rng)
         except OutOfTimeError:
             raise
         except EstimationError as error:
@@ -94,7 +96,9 @@ def prior_mass(
         log_value, variance = log_value + mass.log_value, variance + mass.mcse**2
         if abs(mass.log_value) > max(4 * mass.mcse, 1e-7):
             notes.append(_renormalised(part, mass.log_value))
-    return PriorMass(log_value, float(np.sqrt(variance)), _forms(model, improper), notes, parts)
+    return PriorMass(
+        float(log_value), float(np.sqrt(variance)), _forms(model, improper), notes, parts
+    )
 
 
 def merged(model: pm.Model, parts: list[PriorPart]) -> list[PriorPart]:
@@ -117,13 +121,13 @@ def prior_target(whole: Space, part: PriorPart) -> tuple[Space, Target]:
 
 
 def integrate_prior(
-    whole: Space, part: PriorPart, budget: Budget, rng: np.random.Generator
+    whole: Space, part: PriorPart, audit: Audit, budget: Budget, rng: np.random.Generator
 ) -> Estimate:
     space, target = prior_target(whole, part)
     if not space.dim:
         return Estimate(float(target(np.empty((1, 0)))[0]), 0.0, Method.EXACT)
     points = PriorPoints(space)
-    if space.dim > 2 and not part.causes:
+    if space.dim > 2 and not (part.causes or audit.cut.keys() & part.variables):
         share = share_of_draws(points, meets(whole, space, part.needs), space.dim, budget, rng)
         if share is not None:
             return share

@@ -75,24 +75,21 @@ class Audit:
         Reasons why the evidence is undefined, each with its remedy.
     notes
         Corrections that were made, and assertions that could not be checked.
-    log_mass
-        Log of the prior's total mass, as far as it is known in closed form.
     unmeasured
         Variables and Potentials whose part of that mass must be measured.
     improper
         Variables with an improper prior.
     cut
-        Variables whose missing mass ``log_mass`` accounts for.
+        Variables whose mass is not 1 but known in closed form, with its log.
     censored
         Latent variables whose cut is data, so that it stays in the likelihood.
     """
 
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    log_mass: float = 0.0
     unmeasured: list[Variable] = field(default_factory=list)
     improper: list[Variable] = field(default_factory=list)
-    cut: list[Variable] = field(default_factory=list)
+    cut: dict[Variable, float] = field(default_factory=dict)
     censored: list[Variable] = field(default_factory=list)
 
     def raise_problems(self) -> None:
@@ -173,7 +170,7 @@ def _audit_prior(audit: Audit, model: pm.Model, rv: Variable, role: str | None) 
     elif families & _SURFACES and _leaves_its_surface(model, rv):
         audit.problems.append(
             f"{rv.name!r} has no transform that keeps its values on the surface on which its prior "
-            "lives. Make that distribution a variable of its own, with its default transform."
+            "lives. Make that distribution a variable of its own, and remove any default_transform=None."
         )
     else:
         _audit_support(audit, model, rv, role)
@@ -250,8 +247,7 @@ def _audit_support(audit: Audit, model: pm.Model, rv: Variable, role: str | None
         )
     elif is_listed and only_orders(rv, transform) and is_exchangeable(rv):
         *rows, length = shapes_of([rv])[0]
-        audit.log_mass -= float(np.prod(rows) * gammaln(length + 1))
-        audit.cut.append(rv)
+        audit.cut[rv] = -float(np.prod(rows) * gammaln(length + 1))
         audit.notes.append(f"The prior of {rv.name!r} was renormalised to its ordered values.")
     else:
         audit.unmeasured.append(rv)
@@ -280,7 +276,7 @@ def _audit_spatial(audit: Audit, model: pm.Model, rv: Variable) -> None:
     if family(rv) == "CAR":
         *rows, size = shapes_of([rv])[0]
         degrees = constant_values([parameters[1].sum(axis=-1)])[0]
-        audit.log_mass += np.prod(rows) * (size * np.log(2 * np.pi) - np.log(degrees).sum()) / 2
+        audit.cut[rv] = np.prod(rows) * (size * np.log(2 * np.pi) - np.log(degrees).sum()) / 2
     elif parents(model, parameters[1:2]):
         audit.problems.append(
             f"pm.ICAR leaves out a term in its sigma, which distorts the prior of the parent of "
@@ -294,8 +290,7 @@ def _audit_spatial(audit: Audit, model: pm.Model, rv: Variable) -> None:
             audit.improper.append(rv)
             return
         log_volume = (size - 1) * np.log(2 * np.pi * sigma**2) - np.log(spectrum[1:]).sum()
-        audit.log_mass += float(log_volume - np.log(size)) / 2
-    audit.cut.append(rv)
+        audit.cut[rv] = float(log_volume - np.log(size)) / 2
     audit.notes.append(f"The constant that PyMC leaves out of the prior of {rv.name!r} was added.")
 
 

@@ -1,8 +1,10 @@
 """Points from the prior, without compiling a sampler."""
 
 import numpy as np
+import pytensor.tensor as pt
 
 from bfmodels.backend.density.space import Block, Space, unconstrained
+from bfmodels.backend.density.transforms import is_logarithmic, links, only_orders
 from bfmodels.backend.graph.kernels import GeneratorSlot
 from bfmodels.backend.graph.program import CannotDrawError, Program
 from bfmodels.core.arrays import Array
@@ -27,6 +29,8 @@ class PriorPoints:
 
     def _program(self, block: Block) -> Program | None:
         fresh = block.rv.owner.clone().outputs[block.rv.index]
+        if only_orders(block.rv, block.transform):
+            fresh = pt.sort(fresh)[..., :: 1 if links(block.transform)[-1].ascending else -1]
         outputs = self._space.in_values([unconstrained(block.rv, fresh, block.transform)])
         try:
             return self._space.program(outputs, self._generator)
@@ -43,13 +47,16 @@ class PriorPoints:
         return np.full((len(points), 1), np.nan)
 
     def exact(self, count: int, rng: np.random.Generator) -> Array | None:
-        """Draws from the prior as its distributions state it, or None if some cannot be made."""
+        """Draws from the prior as its distributions state it, or None if some cannot be made.
+
+        Ordered ones are sorted, which is exact only if their elements are exchangeable.
+        """
         points = np.zeros((count, self._space.dim))
         for block, program in zip(self._space.blocks, self._programs, strict=True):
             values = self._draw(program, points, rng)
             if np.isnan(values).any():
                 return None
-            limit = np.inf if block.transform is None else _FARTHEST_DRAW
+            limit = _FARTHEST_DRAW if is_logarithmic(block.transform) else np.inf
             points[:, block.columns] = np.clip(values, -limit, limit)
         return points
 
@@ -58,7 +65,13 @@ class PriorPoints:
         points = self._hints + _FALLBACK_SPREAD * rng.standard_normal((count, self._space.dim))
         for block, program in zip(self._space.blocks, self._programs, strict=True):
             values = self._draw(program, points, rng)
-            usable = np.abs(values) < (np.inf if block.transform is None else _FARTHEST_START)
+            usable = np.isfinite(values)
+            if is_logarithmic(block.transform) and usable.any():
+                # Values that are all far out only show the units.
+                is_vague = (
+                    np.ptp(np.where(usable, values, values[usable][0]), axis=0) > _FARTHEST_START
+                )
+                usable &= (np.abs(values) < _FARTHEST_START) | ~is_vague & (np.abs(values) < 100)
             points[:, block.columns] = np.where(usable, values, points[:, block.columns])
         return points
 

@@ -1,6 +1,7 @@
 """What a variable's transform does to its support, and which one to integrate under."""
 
-from functools import reduce
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
@@ -30,6 +31,9 @@ from bfmodels.backend.graph.rewrites import as_tensor
 from bfmodels.backend.internals import pymc_default_transform
 from bfmodels.core.arrays import Array
 
+type Bounds = tuple[Any, Any]
+
+_KEEP_UNITS = ("ordered", "zerosum", "standardised", "cholesky-cov")
 _PLAIN_NAMES = dict.fromkeys(("Beta", "BetaClipped", "Kumaraswamy", "LogitNormal"), "logodds") | {
     "Dirichlet": "simplex",
     "ZeroSumNormal": "zerosum",
@@ -37,6 +41,12 @@ _PLAIN_NAMES = dict.fromkeys(("Beta", "BetaClipped", "Kumaraswamy", "LogitNormal
 }
 # Exact classes: a subclass may map onto any set.
 _INTERVALS = (Interval, IntervalTransform)
+_RANGES: dict[type, Bounds] = {
+    LogTransform: (0.0, None),
+    LogExpM1: (0.0, None),
+    LogOddsTransform: (0.0, 1.0),
+    CircularTransform: (-np.pi, np.pi),
+}
 _POSITIVE = (LogTransform, LogExpM1)
 _FOR_ANY_SHAPE = (
     LogTransform,
@@ -48,33 +58,61 @@ _FOR_ANY_SHAPE = (
 
 
 def default_transform(rv: Variable) -> Transform | None:
-    """PyMC's own. For a mixture of bounded parts, the interval that holds them all."""
+    """PyMC's own, which for a mixture of bounded parts has the wrong shape or none at all."""
     if family(rv) != "Mixture":
         return pymc_default_transform(rv)
     parts = [default_transform(each) for each in components(rv)]
-    if not all(isinstance(each, IntervalTransform) for each in parts):
-        is_shared = len({type(each) for each in parts}) == 1 and isinstance(
-            parts[0], _FOR_ANY_SHAPE
-        )
-        return parts[0] if is_shared else None
-    return Interval(bounds_fn=_envelope)
+    if len({type(each) for each in parts}) == 1 and isinstance(parts[0], _FOR_ANY_SHAPE):
+        return parts[0]
+    return (
+        Interval(bounds_fn=lambda *inputs: _support(_rebuilt(rv, inputs)))
+        if any(_ends(_support(rv)))
+        else None
+    )
 
 
-def _envelope(rng: Variable, weights: Variable, *parts: Variable) -> tuple[Variable | None, ...]:
-    ends = zip(*(_bounds(default_transform(each), each) for each in parts), strict=True)
-    envelope: list[Variable | None] = []
-    for own, pick, pairwise in zip(ends, (pt.min, pt.max), (pt.minimum, pt.maximum), strict=True):
-        if any(each is None for each in own):
-            envelope.append(None)
+def _rebuilt(rv: Variable, inputs: Sequence[Variable]) -> Variable:
+    return rv.owner.clone_with_new_inputs(list(inputs), strict=False).outputs[rv.index]
+
+
+def _ends(bounds: Bounds) -> list[bool]:
+    return [each is not None for each in bounds]
+
+
+def _range(transform: Transform | None, rv: Variable) -> Bounds:
+    """The interval onto which a scalar transform maps; no ends if it is of another kind."""
+    if type(transform) in _INTERVALS:
+        lower, upper = transform.args_fn(*rv.owner.inputs)  # type: ignore[union-attr]
+        return lower, upper
+    return _RANGES.get(type(transform), (None, None))
+
+
+def _support(rv: Variable) -> Bounds:
+    """An interval that holds a scalar distribution's support, as tight as its parts allow."""
+    parts = components(rv)
+    if family(rv) == "Truncated":
+        return _intersection(_range(pymc_default_transform(rv), rv), _support(parts[0]))
+    if family(rv) != "Mixture":
+        return _range(pymc_default_transform(rv), rv)
+    hull: list[Variable | None] = []
+    for ends, pick in zip(zip(*map(_support, parts), strict=True), (pt.min, pt.max), strict=True):
+        if any(each is None for each in ends):
+            hull.append(None)
             continue
-        bound = reduce(pairwise, map(pt.as_tensor, own))
+        stacked = pt.stack(pt.broadcast_arrays(*map(pt.as_tensor, ends)), axis=-1)
         # A single batched part has the components on its last axis.
-        envelope.append(pick(bound, axis=-1) if len(parts) == 1 and bound.ndim else bound)
-    return tuple(envelope)
+        hull.append(
+            pick(stacked[..., 0] if len(parts) == 1 and stacked.ndim > 1 else stacked, axis=-1)
+        )
+    return hull[0], hull[1]
 
 
-def _bounds(transform: IntervalTransform, rv: Variable) -> tuple[Variable | None, ...]:
-    return tuple(transform.args_fn(*rv.owner.inputs))
+def _intersection(first: Bounds, second: Bounds) -> Bounds:
+    lower, upper = (
+        one if other is None else other if one is None else inner(one, other)
+        for one, other, inner in zip(first, second, (pt.maximum, pt.minimum), strict=True)
+    )
+    return lower, upper
 
 
 def links(transform: Transform | None) -> list[Transform]:
@@ -92,13 +130,13 @@ def keeps_support(rv: Variable, transform: Transform | None) -> bool:
     """Whether a transform is known to map one to one onto the set that the default one does."""
     if hasattr(rv.type, "dims") and transform is not None:
         return _keeps_named_support(rv, transform)
+    if family(rv) == "Mixture" and _is_pymcs_for_mixtures(transform):
+        return True
     default = default_transform(rv)
     if transform is None or default is None:
         return transform is default
     if type(transform) in _INTERVALS and type(default) in _INTERVALS:
-        return _same_bounds(rv, transform, default) or (
-            family(rv) == "Mixture" and _is_pymcs_for_mixtures(transform)
-        )
+        return _same_bounds(rv, transform, default)
     if type(transform) in _POSITIVE and type(default) in _POSITIVE:
         return True
     if type(transform) is not type(default):
@@ -131,8 +169,8 @@ def _same_setting(one: object, other: object) -> bool:
     return equal_computations([one], [other])
 
 
-def _same_bounds(rv: Variable, first: IntervalTransform, second: IntervalTransform) -> bool:
-    for ends in zip(_bounds(first, rv), _bounds(second, rv), strict=True):
+def _same_bounds(rv: Variable, first: Transform, second: Transform) -> bool:
+    for ends in zip(_range(first, rv), _range(second, rv), strict=True):
         if ends[0] is None or ends[1] is None:
             if ends[0] is not ends[1]:
                 return False
@@ -175,17 +213,15 @@ class CholeskyRows(Transform):
         self._is_diagonal = diagonal[self._row] == np.arange(len(self._row))
         self._members = 1.0 * (self._row[:, None] == np.arange(len(diagonal)))
 
-    def _of_lengths(self, inputs: tuple[Variable, ...]) -> tuple[Transform, list[Variable]]:
+    def _of_lengths(self, inputs: tuple[Variable, ...]) -> Transform:
         lengths = inputs[-1]
-        own = default_transform(lengths)
-        if type(own) not in _INTERVALS:
-            return LogTransform(), []
-
-        def bounds(*parameters: Variable) -> tuple[Variable, Variable | None]:
-            lower, upper = own.args_fn(*parameters)
-            return pt.maximum(0.0 if lower is None else lower, 0.0), upper
-
-        return Interval(bounds_fn=bounds), lengths.owner.inputs
+        if _range(default_transform(lengths), lengths) == _RANGES[LogTransform] or not any(
+            _ends(_support(lengths))
+        ):
+            return LogTransform()
+        return Interval(
+            bounds_fn=lambda *_: _intersection(_RANGES[LogTransform], _support(lengths))
+        )
 
     def _norms(self, entries: Variable) -> Variable:
         return pt.sqrt(entries**2 @ self._members)
@@ -194,39 +230,47 @@ class CholeskyRows(Transform):
         return self._is_diagonal + pt.sinh(value * ~self._is_diagonal)
 
     def forward(self, value: Variable, *inputs: Variable) -> Variable:
-        transform, parameters = self._of_lengths(inputs)
-        lengths = transform.forward(self._norms(value), *parameters)
+        transform = self._of_lengths(inputs)
+        lengths = transform.forward(self._norms(value))
         ratios = value / value[..., self._diagonal[self._row]]
         return pt.switch(self._is_diagonal, lengths[..., self._row], pt.arcsinh(ratios))
 
     def backward(self, value: Variable, *inputs: Variable) -> Variable:
-        transform, parameters = self._of_lengths(inputs)
+        transform = self._of_lengths(inputs)
         lengths, ratios = (
-            transform.backward(value[..., self._diagonal], *parameters),
+            transform.backward(value[..., self._diagonal]),
             self._ratios(value),
         )
         return (lengths / self._norms(ratios))[..., self._row] * ratios
 
     def log_jac_det(self, value: Variable, *inputs: Variable) -> Variable:
-        transform, parameters = self._of_lengths(inputs)
+        transform = self._of_lengths(inputs)
         own = value[..., self._diagonal]
-        log_lengths = pt.log(transform.backward(own, *parameters))
+        log_lengths = pt.log(transform.backward(own))
         log_diagonal = log_lengths - pt.log(self._norms(self._ratios(value)))
         stretch = pt.log(pt.cosh(value * ~self._is_diagonal))
-        by_length = transform.log_jac_det(own, *parameters) - log_lengths
+        by_length = transform.log_jac_det(own) - log_lengths
         return pt.sum(log_diagonal[..., self._row] + stretch, axis=-1) + by_length.sum(axis=-1)
 
 
 def working_transform(rv: Variable, transform: Transform | None) -> Transform | None:
     """A map from all of real space onto the variable's support, one to one.
 
-    The circular transform repeats the density for ever, and no transform leaves hard edges. The
-    prior is the same under the replacement.
+    The circular transform repeats the density for ever, and one that reaches beyond the support
+    leaves hard edges. The prior is the same under the replacement.
     """
     is_replaced = transform is None or _is_pymcs_for_mixtures(transform)
     chosen = default_transform(rv) if is_replaced else transform
     if isinstance(chosen, CholeskyCovPacked) and family(rv) == "_LKJCholeskyCov":
         return CholeskyRows(constant_values([chosen.diag_idxs])[0])
+    is_cut = family(rv) == "Truncated" or not keeps_support(rv, chosen)
+    if is_cut and any(_ends(_range(chosen, rv))) and any(_ends(_support(rv))):
+
+        def bounds(*inputs: Variable) -> Bounds:
+            own = _rebuilt(rv, inputs)
+            return _intersection(_range(chosen, own), _support(own))
+
+        return Interval(bounds_fn=bounds)
     if not is_circular(chosen):
         return chosen
     if hasattr(rv.type, "dims"):
@@ -234,3 +278,8 @@ def working_transform(rv: Variable, transform: Transform | None) -> Transform | 
 
         return DimInterval(-np.pi, np.pi)
     return Interval(-np.pi, np.pi)
+
+
+def is_logarithmic(transform: Transform | None) -> bool:
+    """Whether a coordinate of 30 or more stands for an extreme value, whatever the units."""
+    return any(each.name not in _KEEP_UNITS for each in links(transform))

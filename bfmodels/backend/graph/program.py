@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pytensor
 from pytensor.graph import Variable
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.type import RandomType
 
 from bfmodels.backend.graph.kernels import GeneratorSlot
 from bfmodels.backend.graph.planner import (
@@ -100,6 +102,12 @@ class _Compiled:
 
     @cached_property
     def _function(self) -> pytensor.compile.Function:
+        graph = ancestors(self._outputs, blockers=self._inputs)
+        if any(isinstance(each.type, RandomType) for each in graph):
+            raise ModelError(
+                "A part of this model draws at random, so it has no fixed value. Make each random "
+                "quantity a named variable of the model."
+            )
         return pytensor.function(
             self._inputs, self._outputs, mode="NUMBA", on_unused_input="ignore", trust_input=True
         )
@@ -121,6 +129,8 @@ class _Compiled:
         for point in points[:32]:
             try:
                 return self._function(*point)
+            except ModelError:
+                raise
             except Exception as error:
                 failure = error
         raise ModelError(

@@ -38,8 +38,13 @@ def lowered(outputs: Sequence[Variable]) -> list[Variable]:
 
 
 def _widened(outputs: Sequence[Variable], done: dict[Variable, Variable]) -> list[Variable]:
-    """Narrow integers overflow, and their logs and roots are taken in single precision."""
+    """Narrow integers overflow, and their logs and roots are taken in single precision.
+
+    Random variables stay as they are, since callers know them by their identity.
+    """
     for node in toposort(outputs, blockers=list(done)):
+        if isinstance(node.op, MeasurableOp):
+            continue
         inputs = [done.get(each, each) for each in node.inputs]
         retyped = any(new.type != old.type for new, old in zip(inputs, node.inputs, strict=True))
         if retyped or any(_wider_dtype(each) for each in node.outputs):
@@ -58,7 +63,7 @@ def _wider_dtype(variable: Variable) -> str | None:
 
 def _remade(node: Apply, inputs: list[Variable], done: dict[Variable, Variable]) -> list[Variable]:
     op, dtype = node.op, _wider_dtype(node.outputs[0])
-    if isinstance(op, OpFromGraph) and not isinstance(op, MeasurableOp):
+    if isinstance(op, OpFromGraph):
         return _widened(inline_ofg_node(node), done)
     if isinstance(scalar_op(node.outputs[0]), ps.Cast):
         return [inputs[0].astype(dtype or node.outputs[0].dtype)]

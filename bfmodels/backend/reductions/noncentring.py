@@ -10,11 +10,12 @@ from functools import partial
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.distributions.transforms import Transform, ZeroSumTransform
+from pymc.distributions.transforms import Transform
 from pytensor.graph import Variable
 
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.space import Block, Space
+from bfmodels.backend.density.transforms import keeps_support
 from bfmodels.backend.graph.queries import family, parents
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.integral import Integral, Reduction
@@ -27,6 +28,8 @@ LOCATION_SCALE = {
     "Cauchy": (0, 1),
     "StudentT": (1, 2),
 }
+# The others can be standardised too, although they are not symmetric about their location.
+_SKEWED = {"Gumbel": (0, 1), "Moyal": (0, 1), "SkewNormal": (0, 1), "SkewStudentT": (2, 3)}
 _LEAST_LOG_SPREAD = 0.15
 _PROBES = 500
 
@@ -44,6 +47,23 @@ def location_scale(
     return None
 
 
+def _centre_and_unit(
+    rv: Variable, inputs: list[Variable]
+) -> tuple[Variable | float, Variable] | None:
+    """Of a variable in its unconstrained coordinates; None if it has no such form."""
+    name = family(rv)
+    if (symmetric := location_scale(rv, inputs)) or hasattr(rv.type, "dims"):
+        return symmetric
+    if name in (*_SKEWED, "LogNormal"):
+        location, scale = (inputs[2 + position] for position in _SKEWED.get(name, (0, 1)))
+        return location, scale
+    if name == "LogitNormal":
+        return inputs[1], inputs[2]
+    if name == "AsymmetricLaplace":
+        return inputs[4], 1 / inputs[2]
+    return (inputs[2], inputs[3] + inputs[4]) if name == "ExGaussian" else None
+
+
 class _Standardised(Transform):
     name = "standardised"
 
@@ -52,23 +72,25 @@ class _Standardised(Transform):
         self.ndim_supp = 0 if inner is None else inner.ndim_supp
 
     def _parts(self, inputs: tuple[Variable, ...]) -> tuple[Variable, Variable]:
-        location, scale = location_scale(self._rv, list(inputs))  # type: ignore[misc]
+        location, scale = _centre_and_unit(self._rv, list(inputs))  # type: ignore[misc]
         return location, scale
 
     def forward(self, value: Variable, *inputs: Variable) -> Variable:
         location, scale = self._parts(inputs)
-        value = (value - location) / scale
-        return value if self._inner is None else self._inner.forward(value, *inputs)
+        inner = value if self._inner is None else self._inner.forward(value, *inputs)
+        return (inner - location) / scale
 
     def backward(self, value: Variable, *inputs: Variable) -> Variable:
         location, scale = self._parts(inputs)
-        return location + scale * (
-            value if self._inner is None else self._inner.backward(value, *inputs)
-        )
+        inner = location + scale * value
+        return inner if self._inner is None else self._inner.backward(inner, *inputs)
 
     def log_jac_det(self, value: Variable, *inputs: Variable) -> Variable:
-        each = pt.log(self._parts(inputs)[1]) + pt.zeros_like(value)
-        return each.sum(axis=tuple(range(-self.ndim_supp, 0)))
+        location, scale = self._parts(inputs)
+        own = (pt.log(scale) + pt.zeros_like(value)).sum(axis=tuple(range(-self.ndim_supp, 0)))
+        if self._inner is None:
+            return own
+        return own + self._inner.log_jac_det(location + scale * value, *inputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,15 +128,15 @@ def noncentred(space: Space, points: Array | None) -> Density | None:
 
 
 def _has_random_scale(space: Space, block: Block) -> bool:
-    parts = location_scale(block.rv, block.rv.owner.inputs)
-    is_plain = block.transform is None or isinstance(block.transform, ZeroSumTransform)
+    parts = _centre_and_unit(block.rv, block.rv.owner.inputs)
+    is_plain = keeps_support(block.rv, block.transform)
     return parts is not None and is_plain and bool(parents(space.model, parts[1:]))
 
 
 def _has_neck(space: Space, block: Block, points: Array) -> bool:
     """Whether the scale varies, down to where it and not the data decides the children's spread."""
     sample = points[:: -(-len(points) // _PROBES)]
-    scale = location_scale(block.rv, block.rv.owner.inputs)[1]  # type: ignore[index]
+    scale = _centre_and_unit(block.rv, block.rv.owner.inputs)[1]  # type: ignore[index]
     with np.errstate(all="ignore"):
         logs = np.log(space.function([scale])(sample)[0].reshape(len(sample), -1))
     spread = np.median(sample[:, block.columns].std(axis=0))

@@ -38,8 +38,14 @@ class HalfSpaces:
         return found.x[:-1], float(found.x[-1])
 
 
-def read_columns(function: Callable[[Array], Array], points: Array) -> Array:
-    """The coordinates that a function's values depend on."""
+@np.errstate(invalid="ignore", over="ignore")
+def read_columns(function: Callable[[Array], Array], scattered: Array) -> Array:
+    """The coordinates that a function's values depend on.
+
+    Moving one at a time suggests them. If the others matter at any scattered point after all, as
+    in a maximum or a step, all are taken.
+    """
+    points = scattered / (1 + np.abs(scattered))
     dim, base = points.shape[1], function(points[:2])
     reads = np.zeros(dim, dtype=bool)
     for start in range(0, dim, 256):
@@ -49,7 +55,12 @@ def read_columns(function: Callable[[Array], Array], points: Array) -> Array:
             reads[columns] |= ~np.isclose(
                 function(moved), value, rtol=1e-13, atol=0, equal_nan=True
             ).all(axis=1)
-    return np.flatnonzero(reads)
+    mixed = np.where(reads, scattered, scattered[::-1])
+    is_confirmed = np.isclose(
+        function(mixed), function(scattered), rtol=1e-9, atol=0, equal_nan=True
+    )
+    is_confirmed |= ~np.isfinite(function(mixed) + function(scattered))
+    return np.flatnonzero(reads) if is_confirmed.all() else np.arange(dim)
 
 
 def find_half_spaces(margins: Callable[[Array], Array], scattered: Array) -> HalfSpaces:
@@ -58,7 +69,7 @@ def find_half_spaces(margins: Callable[[Array], Array], scattered: Array) -> Hal
     A margin need not be linear for that: ``exp(u) < 1`` has a flat boundary too.
     """
     values = margins(scattered)
-    columns = read_columns(margins, scattered / (1 + np.abs(scattered)))
+    columns = read_columns(margins, scattered)
     by_size = np.argsort(np.abs(scattered[:, columns]).max(axis=1, initial=0))
     pairs = [
         (by_size[each[by_size] > 0][:_CROSSINGS], by_size[each[by_size] <= 0][:_CROSSINGS])

@@ -117,7 +117,7 @@ def _other_sides(margins: Callable[[Array], Array], scattered: Array) -> Array:
     ]
     if not one_sided or not scattered.shape[1]:
         return found[0]
-    columns = read_columns(margins, scattered / (1 + np.abs(scattered)))
+    columns = read_columns(margins, scattered)
     for number, sign in one_sided[:_MOST_SEARCHED] if 0 < len(columns) <= _MOST_SEARCHED else ():
 
         def closeness(points: Array, number: int = number, sign: int = sign) -> Array:

@@ -26,6 +26,7 @@ _SHIFTS = 4
 _FIRST_REACH, _LAST_REACH = 3.0, 60.0
 _SHELL = 0.4  # the outer part of a grid, in which no mass may lie: a third of its radius
 _SHARP = 1e-3
+_ORDER = 40  # of the differences that leave only the highest frequencies
 _MOST_POINTS = 2**22
 
 
@@ -80,13 +81,13 @@ def quadrature(target: Target, modes: list[Mode], budget: Budget) -> Estimate:
     shifts = (np.arange(_SHIFTS)[:, None] + 0.5) * np.sqrt([2, 3, 5, 7])[: target.dim] % 1
     previous = np.nan
     while True:
-        grids = _covering_grids(target, modes, reaches, step, shifts)
+        grids, roughness = _covering_grids(target, modes, reaches, step, shifts)
         values = np.array([logsumexp(log_weights) for _, log_weights in grids])
         if not np.isfinite(values).all():
             raise EstimationError('Quadrature found no mass. Use method="auto".')
         log_value = float(logsumexp(values) - np.log(_SHIFTS))
         change = error_model.GAP_BETWEEN_RUNS * np.nan_to_num(abs(log_value - previous))
-        spread = float(np.std(values, ddof=1))
+        spread = max(float(np.std(values, ddof=1)), roughness)
         # Once the grids agree closely, the coarser level says nothing about this one's error.
         error = spread if spread < _TOLERANCE else max(spread, change)
         used = sum(len(points) for points, _ in grids)
@@ -106,8 +107,10 @@ def quadrature(target: Target, modes: list[Mode], budget: Budget) -> Estimate:
 
 def _covering_grids(
     target: Target, modes: list[Mode], reaches: list[Array], step: float, shifts: Array
-) -> list[tuple[Array, Array]]:
-    """For each shift the points and log weights around all modes. ``reaches`` grow in place.
+) -> tuple[list[tuple[Array, Array]], float]:
+    """For each shift the points and log weights around all modes, and their `_roughness`.
+
+    ``reaches`` grow in place.
 
     A thin ridge can slip between the points of a coarse grid or of one face, so the whole outer
     shell of every grid must be empty at every step.
@@ -131,10 +134,23 @@ def _covering_grids(
                 raise EstimationError(
                     'The grid grew too large to hold the mass. Use method="auto".'
                 )
-    return [
+    joined = [
         (np.concatenate([x for x, _ in own]), np.concatenate([w.ravel() for _, w in own]))
         for own in zip(*parts, strict=True)
     ]
+    return joined, float(np.linalg.norm([_roughness(grids[0][1] - log_total) for grids in parts]))
+
+
+@np.errstate(invalid="ignore")
+def _roughness(log_shares: Array) -> float:
+    """The error that jumps in the density cause, from the highest frequencies along each axis.
+
+    The errors of two equal jumps can cancel between the shifted grids, but not here.
+    """
+    shares, axes = np.nan_to_num(np.exp(log_shares)), range(log_shares.ndim)
+    marginals = (shares.sum(axis=tuple(x for x in axes if x != axis)) for axis in axes)
+    highest = (np.diff(np.pad(x, _ORDER), _ORDER) / 2.0**_ORDER for x in marginals)
+    return float(np.linalg.norm(np.concatenate(list(highest))))
 
 
 def _heavy_sides(log_weights: Array, step: float, log_total: float) -> Array:

@@ -195,6 +195,7 @@ def _after_sampling(method: Method) -> Run:
 _AUTO, _EXACT, _QUADRATURE = Method.AUTO, Method.EXACT, Method.QUADRATURE
 _BRIDGE, _IMPORTANCE, _RECIPROCAL = Method.BRIDGE, Method.IMPORTANCE, Method.RECIPROCAL
 
+_small = _up_to(basins.MOST_WITHOUT_MCMC)
 _no_point = _unless(lambda x: not x.has_coordinates, "the model has free parameters")
 _no_closed_form = _unless(
     lambda x: x.closed_form,
@@ -207,8 +208,7 @@ _poor_trace = _unless(lambda x: x.trace and not x.trace.is_poor, "the trace is p
 _sound_trace = _unless(lambda x: x.trace and x.trace.is_poor, "the trace was tried")
 _has_trace = _unless(lambda x: x.trace is None, "a trace was given, so nothing is sampled")
 _no_sampler = _first_reason(_has_trace, _unless(lambda x: x.sampler, "there is no sampler"))
-_other_sampler = _unless(lambda x: not (x.sampler or x.trace), "MCMC can take over")
-_small = _up_to(basins.MOST_WITHOUT_MCMC)
+_too_large = _unless(lambda x: not (x.sampler and _small(x)), "it cannot do what NUTS could not")
 
 ROUTES = (
     Route("point", set(Method), _no_point, _at_the_point),
@@ -257,7 +257,7 @@ ROUTES = (
     Route(
         "batched HMC and bridge",
         {_AUTO},
-        _other_sampler,
+        _first_reason(_has_trace, _too_large),
         _from_the_prior(partial(_adaptive, last_resort=True)),
     ),
 )

@@ -9,6 +9,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.quadrature_1d import log_integrals
 
 TOLERANCE = 1e-4
+USUAL_ENDS, ANGLES = (0.0, 1.0), (-np.pi, np.pi, 2 * np.pi)
 # Distances from a piece's ends, in logs: any unit from 1e-26 to 1e26 is resolved.
 _EDGES = np.linspace(-60, 60, 21)
 _FLOOR = -45.0  # keeps pieces without mass from being resolved to their own last digit
@@ -54,6 +55,9 @@ class ScalarDensities:
         for low in range(ends.shape[1] - 1):
             for high in range(low + 1, ends.shape[1]):
                 holds = (ends[:, low] <= self.inside) & (self.inside <= ends[:, high])
+                holds &= _may_end(ends[:, low], pieces[:, :low]) & _may_end(
+                    ends[:, high], pieces[:, high:]
+                )
                 mass = pieces[:, low:high].sum(axis=1) + atoms[:, low : high + 1].sum(axis=1)
                 # Censoring gives an end a probability that the function keeps beyond it.
                 lower, upper = (heights[:, end] - atoms[:, end] for end in (low, high))
@@ -136,6 +140,12 @@ class ScalarDensities:
         with np.errstate(invalid="ignore"):
             starts_at_one = (abs(far_below) < TOLERANCE) | (abs(at_zero) < TOLERANCE)
             return np.where(abs(far_above) < TOLERANCE, ~starts_at_one, starts_at_one)
+
+
+def _may_end(end: Array, beyond: Array) -> Array:
+    """A support ends at a usual place, or where what lies beyond is no part of any density."""
+    mass = beyond.sum(axis=1)
+    return np.isin(end, USUAL_ENDS + ANGLES) | (mass < TOLERANCE) | np.isinf(mass)
 
 
 def _between(low: Array, high: Array, u: Array) -> tuple[Array, Array]:
