@@ -26,8 +26,9 @@ UNCHECKED_MASS = 0.25
 # missing mass, so a multiple of it counts.
 UNEXPLORED_MASS = 2.0
 
-# A neck narrows without end, so a share of the mass that exploring gained may lie further on.
-MASS_PAST_A_NECK = 0.25
+# Where a neck cannot be measured, the most that it may hold is extrapolated from the draws. The
+# truth lies between none and all of that, so half of it counts as one standard error.
+UNMEASURED_NECK = 0.5
 
 # Two estimates of one integral that each claim less than their gap share that gap as error.
 GAP_BETWEEN_RUNS = 0.5

@@ -51,7 +51,9 @@ class FittedPosterior(Posterior):
         """A sampler's own trace, unless it is poor or the estimate found mass that it lacks."""
         found, problem = self.fit.integral, self.fit.problem
         trace, checks = found.trace or problem.trace, found.diagnostics
-        is_whole = checks.get("modes", 1) == 1 and not checks.get("explored")
+        is_whole = checks.get("modes", 1) == 1 and not (
+            checks.get("explored") or checks.get("neck")
+        )
         if trace is not None and not trace.is_poor and is_whole and problem.inequalities is None:
             return trace.idata
         return self._drawn

@@ -1,10 +1,12 @@
 """A hypothesis with inequalities has its base's evidence, times posterior over prior mass."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bfmodels.backend.reductions.noncentring import NonCentring
 from bfmodels.backend.where.inequalities import Inequalities
-from bfmodels.backend.where.region_mass import box_mass
+from bfmodels.backend.where.region_mass import box_mass, require_share
 from bfmodels.core.errors import InputError
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate, in_other_coordinates, log_mean
@@ -40,16 +42,16 @@ def _share(problem: Problem, base: Fit, inequalities: Inequalities, budget: Budg
             return RegionShare(exact.log_value, shared, 0.0, Method.EXACT)
     space = problem.snapshot.space
     if whole.sample is not None and space.dim > 2:
-        share = log_mean(whole.sample, inequalities.on(space).log_indicator)
-        if share.effective_size >= _FEWEST_IN_REGION and share.mcse <= budget.target_mcse / 2:
-            shared |= {f"{base.problem.token}:{n}": float(x) for n, x in enumerate(share.errors)}
+        mean = log_mean(whole.sample, inequalities.on(space).log_indicator)
+        if mean.effective_size >= _FEWEST_IN_REGION and mean.mcse <= budget.target_mcse / 2:
+            shared |= {f"{base.problem.token}:{n}": float(x) for n, x in enumerate(mean.errors)}
             # Points that all agree say no more than that the other side has less than one's mass.
-            return RegionShare(share.log_value, shared, 1 / share.effective_size, whole.method)
+            return RegionShare(mean.log_value, shared, 1 / mean.effective_size, whole.method)
     inside = integral_inside(base, inequalities, budget, problem.rng("inside"))
     del shared[base.problem.token]  # the base's own integral drops out, and with it that error
-    return RegionShare(
-        inside.log_value - whole.log_value, shared, inside.mcse, inside.method, inside
-    )
+    share = replace(inside, log_value=inside.log_value - whole.log_value)
+    require_share(replace(share, mcse=float(np.hypot(inside.mcse, whole.mcse))), inequalities.text)
+    return RegionShare(share.log_value, shared, inside.mcse, inside.method, inside)
 
 
 def integral_inside(

@@ -261,6 +261,8 @@ def working_transform(rv: Variable, transform: Transform | None) -> Transform | 
     """
     is_replaced = transform is None or _is_pymcs_for_mixtures(transform)
     chosen = default_transform(rv) if is_replaced else transform
+    if type(chosen) is LogExpM1:  # it is linear above 1, and so depends on the units
+        chosen = LogTransform()
     if isinstance(chosen, CholeskyCovPacked) and family(rv) == "_LKJCholeskyCov":
         return CholeskyRows(constant_values([chosen.diag_idxs])[0])
     is_cut = family(rv) == "Truncated" or not keeps_support(rv, chosen)

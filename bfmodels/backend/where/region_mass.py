@@ -24,7 +24,7 @@ from bfmodels.backend.reductions.noncentring import location_scale
 from bfmodels.backend.snapshot import Snapshot
 from bfmodels.backend.where.inequalities import Inequalities, scattered
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import ModelError
+from bfmodels.core.errors import EstimationError, ModelError
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.regions.polytopes import HalfSpaces
@@ -102,7 +102,7 @@ class PriorRegion:
 
     def mass(self, budget: Budget, rng: np.random.Generator) -> Estimate:
         try:
-            return self._mass(budget.stricter(2), rng)
+            return require_share(self._mass(budget.stricter(2), rng), self.inequalities.text)
         except EmptyRegionError:
             raise self.inequalities.impossible() from None
 
@@ -148,6 +148,16 @@ class PriorRegion:
         space, target = prior_target(self.snapshot.space, self.part)
         points = PriorPoints(space).possible(target, _ROUGH_POINTS, rng)
         return _share(target, self.inequalities.on(space), points, budget, rng)
+
+
+def require_share(share: Estimate, text: str) -> Estimate:
+    """A part cannot be more than the whole."""
+    if share.log_value > 5 * share.mcse + 1e-6:
+        raise EstimationError(
+            f"More mass was found where {text!r} holds than in all, so one of the two integrals is "
+            "wrong. Check the model for a density that fails far out in its tails."
+        )
+    return share
 
 
 def _share(

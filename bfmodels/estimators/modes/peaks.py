@@ -95,6 +95,7 @@ def weighty(modes: list[Mode], log_total: float) -> list[Mode]:
     return kept
 
 
+@np.errstate(over="ignore")
 def natural_scale(target: Target, points: Array) -> Array:
     """A length for each coordinate that follows its units: for a normal, its standard deviation.
 
@@ -107,7 +108,8 @@ def natural_scale(target: Target, points: Array) -> Array:
         for x in (points, target.with_slope(points)[1])
     )
     spread = np.where(spread > 0, spread, 1.0)
-    return np.sqrt(spread / np.maximum(steepness, 1e-2 / spread))
+    # Far from the mode a density can be exponentially steep, which says nothing of its width.
+    return np.clip(np.sqrt(spread / (steepness + 1e-300)), 1e-4 * spread, 10 * spread)
 
 
 def nearest_mode(modes: list[Mode], points: Array) -> Array:

@@ -33,6 +33,8 @@ class Bounds:
         x = np.select(kinds, [within, self.lower + growth, self.upper - growth], u)
         slope = np.select(kinds, [width * share * (1 - share), growth, -growth], 1.0)
         log_slope = np.select(kinds, [np.log(width) + log_expit(u) + log_expit(-u), u, u], 0.0)
+        # Beyond 1e130 squares overflow, and densities then come out as anything.
+        log_slope[np.any(kinds[1:], axis=0) & ~kinds[0] & (u > 300)] = -np.inf
         return x, slope, log_slope.sum(axis=1), np.select(kinds, [1 - 2 * share, 1.0, 1.0], 0.0)
 
     def released(self, target: Target) -> Target:

@@ -14,6 +14,7 @@ from bfmodels.estimators.mcmc.hmc import BATCH_SIZE, BatchedHMC
 from bfmodels.estimators.proposals.flow import Flow
 from bfmodels.estimators.routes.bridge import ForeignDrawsError
 from bfmodels.estimators.routes.cross_fitting import CrossFittedWeights
+from bfmodels.estimators.routes.necks import Neck
 from bfmodels.estimators.routes.refinement import refine, replicate_size
 from bfmodels.estimators.target import Budget, OutOfTimeError, Target
 
@@ -65,8 +66,12 @@ def adaptive(
         # Moves in the fitted coordinates reach the tails, so a second round is usually much better.
         if len(accepted) == 2 or (accepted and accepted[0].mcse < enough):
             break
-    if accepted:
-        return _pooled(accepted)
+    best = _pooled(accepted) if accepted else None
+    neck = Neck.find(fitted, best)
+    if neck is not None and (measured := neck.measured(budget, rng)):
+        return measured
+    if best is not None:
+        return best if neck is None else neck.allowed_for(best)
     if last_resort:
         return _bridge_when_steady(target, chains, fitted.flows[0], 3 * _KEPT_MOVES, budget, rng)
     raise EstimationError(
@@ -108,17 +113,7 @@ def explore_further(
     They move in the fitted proposal's coordinates, in which the funnel is no longer there.
     """
     chains = BatchedHMC(budget.guarding(target), rng.choice(fitted.draws, 2 * BATCH_SIZE), rng)
-    estimate = _bridge_when_steady(target, chains, fitted.flows[0], _KEPT_MOVES, budget, rng)
-    reached = estimate.resample(4_000, rng)
-    # A normal's log density has variance dim / 2. Far more means that a funnel is left, whose neck
-    # narrows without end: then a part of the mass that was gained may lie further on.
-    if np.var(target(reached)) < 1.5 * target.dim:
-        return estimate
-    draws, reached = fitted.draws[:, fitted.watched], reached[:, fitted.watched]
-    gained = np.mean([reached < draws.min(axis=0), reached > draws.max(axis=0)], axis=1).max()
-    return replace(
-        estimate, mcse=float(np.hypot(estimate.mcse, error_model.MASS_PAST_A_NECK * gained))
-    )
+    return _bridge_when_steady(target, chains, fitted.flows[0], _KEPT_MOVES, budget, rng)
 
 
 def _bridge_when_steady(
@@ -144,9 +139,11 @@ def _bridge_when_steady(
         if previous is not None:
             gap = abs(latest.log_value - previous.log_value)
             if gap < 2 * np.hypot(latest.mcse, previous.mcse):
-                return replace(
+                steady = replace(
                     latest, mcse=float(np.hypot(latest.mcse, error_model.GAP_BETWEEN_RUNS * gap))
                 )
+                neck = Neck.find(fitted, steady)
+                return steady if neck is None else neck.allowed_for(steady)
         previous = latest
     raise EstimationError(
         "The estimate kept drifting as its points moved, so it cannot be trusted. Reparameterise "

@@ -20,6 +20,7 @@ from bfmodels.estimators.modes.missed import ModeSearch
 from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes, nearest_mode
 from bfmodels.estimators.proposals.selection import Draws
 from bfmodels.estimators.routes.adaptive import adaptive
+from bfmodels.estimators.routes.necks import MEASURED
 from bfmodels.estimators.routes.one_basin import from_basin_draws
 from bfmodels.estimators.routes.quadrature import MOST_AUTOMATIC_DIMENSIONS, sharp_quadrature
 from bfmodels.estimators.target import Budget, OutOfTimeError, Target
@@ -44,7 +45,8 @@ def from_trace(
     def visited(basin: Target, own: Draws) -> Estimate:
         return from_basin_draws(basin, own, trace.divergent_share, method, budget, rng)
 
-    return replace(_by_basins(target, draws, visited, starts, budget, rng), method=method)
+    total = _by_basins(target, draws, visited, starts, budget, rng)
+    return total if total.diagnostics.get("neck") == MEASURED else replace(total, method=method)
 
 
 def from_modes(

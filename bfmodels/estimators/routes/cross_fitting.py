@@ -18,6 +18,7 @@ from bfmodels.estimators.target import Target, zero_where_undefined
 _BATCH_ELEMENTS = 2**18
 _DRAW_BATCHES = 20
 _WATCHED = 12
+_PROBED_DRAWS = 1_000
 _MOST_KEPT_VALUES = 4_000_000
 
 
@@ -31,6 +32,7 @@ class CrossFittedWeights:
 
     def __init__(self, target: Target, draws: Draws, size: int, rng: np.random.Generator) -> None:
         self.target, self.draws = target, draws.points
+        self._probes = draws[np.arange(0, len(draws), -(-len(draws) // _PROBED_DRAWS))]
         # Eight runs are the halves of four chains.
         self.fold = np.arange(len(draws)) * 8 // len(draws) % 2
         folds = draws[self.fold == 0], draws[self.fold == 1]
@@ -61,6 +63,22 @@ class CrossFittedWeights:
         points, draws = self._watched_at_points.reshape(len(weights), -1), self._watch(self.draws)
         beyond = np.concatenate([points < draws.min(axis=0), points > draws.max(axis=0)], axis=1)
         return float(np.max(weights @ beyond) / weights.sum())
+
+    def gradients(self) -> tuple[Array, Array]:
+        """Some of the draws, and the target's gradient at them."""
+        probes = self._probes
+        if probes.gradient is not None:
+            return probes.points, probes.gradient
+        points = probes.thinned(
+            int(np.clip(self.target.allowance / 8 / self.target.dim, 100, 400))
+        ).points
+        return points, self.target.with_slope(points)[1]
+
+    def watched_sample(self, log_value: float) -> tuple[Array, Array, Array]:
+        """The watched coordinates of the first proposal points and of the draws; the points' weights."""
+        log_weights = self.at_points[: len(self._watched_at_points)].ravel() - log_value
+        points = self._watched_at_points.reshape(len(log_weights), -1)
+        return points, self._watch(self.draws), np.exp(np.minimum(log_weights, 6))
 
     def mismatch(self, log_value: float) -> float:
         """How far, in standard deviations and beyond noise, the draws lie from the target.

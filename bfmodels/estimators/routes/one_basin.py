@@ -12,6 +12,7 @@ from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.proposals.selection import Draws
 from bfmodels.estimators.routes.adaptive import explore_further, mass_left_out
 from bfmodels.estimators.routes.cross_fitting import CrossFittedWeights
+from bfmodels.estimators.routes.necks import Neck
 from bfmodels.estimators.routes.refinement import refine, replicate_size
 from bfmodels.estimators.target import Budget, Target
 
@@ -34,25 +35,45 @@ def from_basin_draws(
     allowed = budget.evaluations(target, draws.points)
     can_explore = method != Method.RECIPROCAL and target.allowance >= _EXPLORATION_EVALUATIONS
     troubled = divergent_share > HARMLESS_DIVERGENCES
-    exploring = troubled and can_explore
-    checks = _require_convergence(draws, _WORST_R_HAT_OF_STARTS if exploring else _WORST_R_HAT)
+    checks = _require_convergence(draws, _WORST_R_HAT_OF_STARTS if can_explore else _WORST_R_HAT)
+    exploring = can_explore and (troubled or _exceeds(checks["r_hat"], _WORST_R_HAT, draws))
     fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
+    estimate = failure = None
     if not exploring:
-        estimate = refine(fitted, method, budget, allowed)
-        if troubled or mass_left_out(estimate):
-            exploring = can_explore
-            unseen = error_model.UNEXPLORED_MASS * estimate.diagnostics["mass_beyond_draws"]
-            estimate = replace(estimate, mcse=float(np.hypot(estimate.mcse, unseen)))
-    if exploring:
-        estimate = explore_further(target, fitted, budget=budget, rng=rng)
-    return estimate.noting(**checks, explored=exploring)
+        try:
+            estimate = refine(fitted, method, budget, allowed)
+        except EstimationError as error:
+            failure = error
+    neck = Neck.find(fitted, estimate)
+    if (
+        neck is not None
+        and method != Method.RECIPROCAL
+        and (measured := neck.measured(budget, rng))
+    ):
+        return measured.noting(**checks, explored=False)
+    if failure is not None:
+        raise failure
+    if estimate is None or (can_explore and (neck or mass_left_out(estimate))):
+        return explore_further(target, fitted, budget=budget, rng=rng).noting(
+            **checks, explored=True
+        )
+    if troubled or mass_left_out(estimate):
+        unseen = error_model.UNEXPLORED_MASS * estimate.diagnostics["mass_beyond_draws"]
+        estimate = replace(estimate, mcse=float(np.hypot(estimate.mcse, unseen)))
+    return (estimate if neck is None else neck.allowed_for(estimate)).noting(
+        **checks, explored=False
+    )
+
+
+def _exceeds(r_hat: float, limit: float, draws: Draws) -> bool:
+    """With few draws a chain, the largest of many R-hats is above 1 by chance alone."""
+    return r_hat > limit + 40 / len(draws)
 
 
 def _require_convergence(draws: Draws, limit: float) -> dict[str, float]:
     worst = float(split_r_hat(draws.points).max())
     size = effective_size(draws.log_density)
-    # With few draws a chain, the largest of many R-hats is above 1 by chance alone.
-    if worst > limit + 40 / len(draws):
+    if _exceeds(worst, limit, draws):
         raise EstimationError(
             f"The chains disagree or are stuck (R-hat {worst:.2f}), so they do not describe the "
             "posterior. Sample for longer, with a higher target_accept, or reparameterise."
