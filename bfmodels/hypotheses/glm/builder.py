@@ -14,7 +14,8 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.prior import Prior, as_prior
 from bfmodels.data.formulas import Formula, Term
-from bfmodels.hypotheses.glm.outcomes import WITH_SIGMA, Outcome
+from bfmodels.hypotheses.glm.families import Family, Predictor
+from bfmodels.hypotheses.glm.outcomes import Outcome
 
 _MOST_CELLS = 2_000
 
@@ -25,19 +26,26 @@ class GlmBuilder:
     def __init__(
         self,
         formula: Formula,
+        family: Family,
         outcome: Outcome,
         columns: Mapping[str, Any],
         offset: Array | float,
         scale: float,
         priors: Mapping[str, Any],
     ) -> None:
-        self._outcome, self._scale, self._given = outcome, scale, dict(priors)
+        self._family = family
+        self._outcome = outcome
+        self._scale = scale
+        self._given = dict(priors)
         self._scale_setting = setting(scale, "scale", "scale")
         self._known: list[str] = []
         self.description: list[str] = []
         with pm.Model(model=None) as self.model:
             self._terms = TermBuilder(self.model, columns, len(outcome.values))
-            self._extras = self._family_parameters()
+            self._parameters = {
+                each.name: self._variable(each.name, each.prior(outcome), **each.options(outcome))
+                for each in family.parameters
+            }
             effects = {term: self._effect(term) for term in formula.fixed}
             intercept = self._intercept()
             parts = [self._terms.contribution(term, effect) for term, effect in effects.items()]
@@ -63,49 +71,30 @@ class GlmBuilder:
         self.description.append(f"{name} ~ {prior}")
         return build_prior(prior, name, **options)
 
-    def _family_parameters(self) -> dict[str, Any]:
-        family, extras = self._outcome.family, {}
-        if family in WITH_SIGMA:
-            extras["sigma"] = self._variable(
-                "sigma", Prior("HalfStudentT", nu=4, sigma=self._outcome.unit)
-            )
-        if family == "t":
-            extras["nu"] = self._variable("nu", Prior("Gamma", alpha=2, beta=0.1))
-        if family == "negativebinomial":
-            extras["alpha"] = self._variable("alpha", Prior("LogNormal", mu=1, sigma=1.5))
-        if family == "cumulative":
-            count = len(self._outcome.levels) - 1
-            order = (
-                {
-                    "transform": pm.distributions.transforms.ordered,
-                    "initval": np.linspace(-1, 1, count),
-                }
-                if count > 1
-                else {}
-            )
-            extras["threshold"] = self._variable(
-                "threshold", Prior("Normal", mu=0, sigma=2.5), shape=count, **order
-            )
-        return extras
-
     def _intercept(self) -> Any:
-        if self._outcome.family == "cumulative":
+        if not self._family.has_intercept:
             return pt.zeros(())
         return self._variable(
             "Intercept", Prior("Normal", mu=self._outcome.centre, sigma=2.5 * self._outcome.unit)
         )
 
+    def _default_effect(self, term: Term) -> Any:
+        spread = self._terms.spread(term)
+        sigma = self._scale_setting / spread
+        width = f"{self._scale / spread:.4g}"
+        if unit := self._family.effect_unit:
+            sigma = sigma * self._parameters[unit]
+            width = f"{width} * {unit}"
+        distribution = "ZeroSumNormal" if self._terms.dims(term) else "Normal"
+        self.description.append(f"{variable_name(term)} ~ {distribution}(sigma={width})")
+        return self._terms.normal_effect(term, sigma)
+
     def _effect(self, term: Term) -> Any:
-        name, dims = variable_name(term), self._terms.dims(term)
+        name = variable_name(term)
+        dims = self._terms.dims(term)
         prior = self._users(name)
         if prior is None:
-            width, unit = self._scale / self._terms.spread(term), self._extras.get("sigma")
-            family = "ZeroSumNormal" if dims else "Normal"
-            self.description.append(
-                f"{name} ~ {family}(sigma={width:.4g}{'' if unit is None else ' * sigma'})"
-            )
-            varied = self._scale_setting / self._terms.spread(term)
-            return self._terms.normal_effect(term, varied if unit is None else varied * unit)
+            return self._default_effect(term)
         if not dims:
             return self._variable(name, prior)
         sizes = [len(self.model.coords[dim]) for dim in dims]
@@ -142,42 +131,13 @@ class GlmBuilder:
                 )
         return self._variable(f"{name}_sigma", default)
 
-    def _observe(self, linear: Any) -> None:
-        outcome, extras = self._outcome, self._extras
-        name, values = variable_name((outcome.name,)), outcome.values
-        if outcome.family in WITH_SIGMA:
-            noise = {"gaussian": pm.Normal, "t": pm.StudentT, "lognormal": pm.LogNormal}[
-                outcome.family
-            ]
-            noise(name, mu=linear, observed=values, **extras)
-        elif outcome.family == "bernoulli":
-            pm.Bernoulli(name, logit_p=linear, observed=values)
-        elif outcome.family == "binomial":
-            pm.Binomial(name, outcome.trials, logit_p=linear, observed=values)
-        elif outcome.family == "cumulative":
-            pm.OrderedLogistic(name, linear, extras["threshold"], compute_p=False, observed=values)
-        else:
-            (pm.NegativeBinomial if extras else pm.Poisson)(
-                name, mu=pt.exp(linear), observed=values, **extras
-            )
+    def _predictor(self, linear: Any) -> Predictor:
+        return Predictor(linear, self._parameters, self._outcome)
 
-    def _expected(self, linear: Any) -> Any:
-        family, levels = self._outcome.family, self._outcome.levels
-        if family == "cumulative":
-            scores = np.array(
-                levels
-                if all(isinstance(x, int | float) for x in levels)
-                else range(1, len(levels) + 1),
-                dtype=float,
-            )
-            return scores[0] + pt.sum(
-                np.diff(scores) * pt.sigmoid(linear[..., None] - self._extras["threshold"]), axis=-1
-            )
-        if family == "lognormal":
-            return pt.exp(linear + self._extras["sigma"] ** 2 / 2)
-        if family in ("bernoulli", "binomial"):
-            return pt.sigmoid(linear)
-        return linear if family in WITH_SIGMA else pt.exp(linear)
+    def _observe(self, linear: Any) -> None:
+        name = variable_name((self._outcome.name,))
+        arguments = self._family.arguments(self._predictor(linear))
+        self._family.distribution(name, observed=self._outcome.values, **arguments)
 
     def _add_marginal_means(self, intercept: Any, effects: Mapping[Term, Any]) -> None:
         """For a typical unit at the covariates' means, with the other factors' levels weighted equally."""
@@ -188,7 +148,7 @@ class GlmBuilder:
             > _MOST_CELLS
         ):
             return
-        cells = self._expected(intercept + grid)
+        cells = self._family.mean(self._predictor(intercept + grid))
         for term in (term for term in effects if set(term) <= set(names)):
             others = [axis for axis, name in enumerate(names) if name not in term]
             ordered = cells.transpose([*map(names.index, term), *others])

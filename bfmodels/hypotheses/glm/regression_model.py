@@ -6,7 +6,7 @@ from typing import Any
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.data.columns import Factor, dropped_rows_note
 from bfmodels.data.formulas import Table, complete_rows, parse_formula, require_variation
-from bfmodels.hypotheses.glm.outcomes import family_named, outcome_columns, read_outcome
+from bfmodels.hypotheses.glm.outcomes import Response
 from bfmodels.hypotheses.hypothesis import Hypothesis
 
 DEFAULT_SCALE = 0.5
@@ -52,16 +52,19 @@ class Glm(Hypothesis):
         self,
         text: str,
         data: Any,
-        family: str,
+        family_name: str,
         scale: float | None,
         priors: Mapping[str, Any] | None,
     ) -> None:
         from bfmodels.hypotheses.glm.builder import GlmBuilder
+        from bfmodels.hypotheses.glm.families import family_named
 
-        self.formula, table, family = parse_formula(text), Table(data), family_named(family)
+        self.formula = parse_formula(text)
+        table = Table(data)
+        family = family_named(family_name)
         if priors is not None and not isinstance(priors, Mapping):
             raise InputError("priors must map a term's name to a Prior.")
-        own = outcome_columns(table, self.formula.response, family)
+        own = family.outcome.columns(table, self.formula.response)
         slopes = [*self.formula.fixed, *(slope for slope, _ in self.formula.random)]
         predictors = {name: table.predictor(name) for term in slopes for name in term}
         groups = {name: table.factor(name) for _, term in self.formula.random for name in term}
@@ -78,11 +81,12 @@ class Glm(Hypothesis):
         for name in predictors:
             require_variation(name, columns[name])
         offset = sum(columns[name] for name in offsets)
-        outcome = read_outcome(
-            self.formula.response, family, {name: columns[name] for name in own}, offset
+        observed = {name: columns[name] for name in own}
+        outcome = family.outcome.read(
+            Response(self.formula.response, observed, offset, family.name)
         )
         scale = DEFAULT_SCALE if scale is None else require_positive("scale", scale)
-        builder = GlmBuilder(self.formula, outcome, columns, offset, scale, priors or {})
+        builder = GlmBuilder(self.formula, family, outcome, columns, offset, scale, priors or {})
         super().__init__(builder.model)
         self.notes = (*dropped_rows_note(dropped), *outcome.notes)
-        self._description = "\n".join([f"{text} ({family})", *builder.description])
+        self._description = "\n".join([f"{text} ({family.name})", *builder.description])
