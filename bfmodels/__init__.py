@@ -6,12 +6,12 @@ Every answer is right within its stated error, or the call refuses and says what
 from bfmodels.core.errors import BayesFactorError, EstimationError, InputError, ModelError
 from bfmodels.core.prior import Prior
 from bfmodels.default_tests.ab import ab_test
-from bfmodels.default_tests.anova import anova
+from bfmodels.default_tests.anova.anova_record import anova
 from bfmodels.default_tests.binomial import binomial_test
 from bfmodels.default_tests.contingency import contingency_test
-from bfmodels.default_tests.correlation import correlation_from_stats, correlation_test
+from bfmodels.default_tests.correlation.pearson import correlation_from_stats, correlation_test
 from bfmodels.default_tests.regression import regression
-from bfmodels.default_tests.ttests import meta_ttest, ttest, ttest_from_stats
+from bfmodels.default_tests.ttests.t_calls import meta_ttest, ttest, ttest_from_stats
 from bfmodels.hypotheses.declare import declare
 from bfmodels.hypotheses.glm.regression_model import glm
 from bfmodels.hypotheses.hypothesis import Hypothesis

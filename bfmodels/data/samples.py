@@ -7,7 +7,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
-from bfmodels.data.columns import as_numbers, dropped_rows_note, require_finite
+from bfmodels.data.columns import as_numbers, require_finite
 from bfmodels.data.formulas import Table, bare, complete_rows, level_position, parse_formula
 from bfmodels.data.statistics import Layout, label_of, require_same_rows, sample_of
 
@@ -29,17 +29,9 @@ class Samples:
 
     @property
     def kind(self) -> str:
-        return (
-            "Two-sample"
-            if len(self.groups) == 2
-            else "Paired"
-            if len(self.labels) == 2
-            else "One-sample"
-        )
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return dropped_rows_note(self.dropped)
+        if len(self.groups) == 2:
+            return "Two-sample"
+        return "Paired" if len(self.labels) == 2 else "One-sample"
 
 
 def from_arrays(x: Any, y: Any, paired: bool, check_codes: bool) -> Samples:
@@ -164,7 +156,7 @@ def from_dataarrays(x: Any, y: Any, paired: bool, dim: str) -> Samples:
     for each in groups:
         require_finite(each, "The data")
     groups = [groups[0] - groups[1]] if paired else groups
-    coords = {name: coord for name, coord in given[0].coords.items() if dim not in coord.dims}
+    coords = {name: x.copy(deep=True) for name, x in given[0].coords.items() if dim not in x.dims}
     labels = ("x", "y") if y is not None else (f"mean of {label_of(x, 'x')}",)
     return Samples(
         groups, labels, Layout(others, coords), sum(int(np.isnan(each).sum()) for each in groups)

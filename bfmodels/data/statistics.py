@@ -21,6 +21,17 @@ class Layout:
     dims: tuple[str, ...] = ()
     coords: Mapping[Any, Any] = field(default_factory=dict)
 
+    @classmethod
+    def of_sizes(cls, sizes: Array) -> "Layout":
+        """For the tests of the first so many observations."""
+        return cls(("n",), {"n": sizes.astype(int)})
+
+
+def centred(values: Array, axis: int = 0) -> Array:
+    """In two passes, because the mean of data with a large offset is rounded at that offset."""
+    rough = values - values.mean(axis=axis, keepdims=True)
+    return rough - rough.mean(axis=axis, keepdims=True)
+
 
 def broadcast(**given: Any) -> tuple[list[Array], Layout]:
     """Finite numbers of one shape. DataArrays broadcast by name and keep their labels."""
@@ -32,10 +43,8 @@ def broadcast(**given: Any) -> tuple[list[Array], Layout]:
 
             matched = xr.broadcast(*xr.align(*labelled.values(), join="exact"))
             given |= zip(labelled, matched, strict=True)
-            layout = Layout(
-                tuple(map(str, matched[0].dims)),
-                xr.merge([x.coords.to_dataset() for x in matched], compat="override").coords,
-            )
+            labels = xr.merge([x.coords.to_dataset() for x in matched], compat="override")
+            layout = Layout(tuple(map(str, matched[0].dims)), labels.copy(deep=True).coords)
         arrays = [as_numbers(value, name) for name, value in given.items()]
         shape = np.broadcast_shapes(*(each.shape for each in arrays))
     except InputError:

@@ -1,1 +1,1 @@
-"""The default tests of JASP. Each is a likelihood ratio, with no sampling, and a matching model."""
+"""The default tests of JASP: one module or folder each, on the machinery in ``shared``."""

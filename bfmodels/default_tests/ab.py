@@ -1,6 +1,8 @@
 """The A/B test of Kass and Vaidyanathan (1992)."""
 
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -9,16 +11,13 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.prior import Prior
 from bfmodels.data.statistics import broadcast, require_counts
-from bfmodels.default_tests.effects import (
-    BellPrior,
-    Drawing,
-    Effect,
-    EffectModel,
-    checked_interval,
-    combined,
-    effect_comparison,
-)
+from bfmodels.default_tests.shared.bell_prior import BellPrior
+from bfmodels.default_tests.shared.direct_draws import Variables
+from bfmodels.default_tests.shared.effect_record import EffectTest
+from bfmodels.default_tests.shared.effects import Effect, EffectLine, Interval, checked_interval
+from bfmodels.default_tests.shared.study import Study
 from bfmodels.estimators.special.quadrature_1d import log_integrals
+from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
 
 _STANDARD = Prior("Normal", mu=0, sigma=1)
@@ -54,93 +53,134 @@ def ab_test(
             "There are more successes than trials. Pass both groups' successes first, then their "
             "trials."
         )
-    bell, arms = BellPrior.of(prior), _Arms(hits, sizes - hits)
-    effect = Effect(
-        "psi",
-        "the log odds ratio of the treatment to the control",
-        "treatment",
-        "control",
-        bell.stated,
-        interval=checked_interval(interval),
-    )
-    pieces, null = effect.pieces(), arms.log_marginal(np.zeros(1))[0]
-    centre = float(np.diff(np.log((hits + 0.5) / (arms.misses + 0.5)))[0])
-    peaks = [
-        (centre, float(np.sqrt(np.sum(1 / (hits + 0.5) + 1 / (arms.misses + 0.5))))),
-        (bell.location, bell.scale),
-    ]
-    # With no successes in one arm and no failures in the other, only the prior ends the integral.
-    reach = 200 + 1e10 * bell.scale * bool(np.any((hits == 0) & (arms.misses[::-1] == 0)))
-    model = EffectModel(
-        lambda psi: arms.log_marginal(psi) - null, bell.log_density, peaks, reach, pieces
-    )
-    masses = bell.log_masses(pieces)
-
-    def full() -> Any:
-        from bfmodels.default_tests.models import ab_model
-
-        return ab_model(hits, sizes, bell.stated)
-
-    def simulate(draws: Any, rng: np.random.Generator) -> tuple[Array, Array]:
-        psi = draws["psi"][:, None]
-        return rng.binomial(
-            sizes.astype(int), expit(rng.normal(size=psi.shape) + psi * _SIGNS)
-        ), hits
-
-    return effect_comparison(
-        f"A/B test, {hits[0]:,.0f} of {sizes[0]:,.0f} against {hits[1]:,.0f} of {sizes[1]:,.0f}",
-        effect,
-        combined(model.log_masses) - combined(masses),
-        full=full,
-        drawing=Drawing(lambda: model, lambda: masses, arms.rates),
-        simulate=simulate,
-        settings=("scale", "location"),
-        again=lambda **settings: ab_test(
-            hits, sizes, prior=bell.changed(**settings).stated, interval=interval
-        ),
-    )
+    return AbTest(hits, sizes, BellPrior.of(prior), checked_interval(interval)).compare()
 
 
-class _Arms:
-    def __init__(self, hits: Array, misses: Array) -> None:
-        self.hits, self.misses = hits, misses
+@dataclass(frozen=True, eq=False)
+class AbTest(EffectTest):
+    """``hits`` and ``sizes`` hold the control's count and then the treatment's."""
+
+    settings = ("scale", "location")
+
+    hits: Array
+    sizes: Array
+    prior: BellPrior
+    interval: Interval
+
+    @property
+    def title(self) -> str:
+        arms = [f"{x:,.0f} of {n:,.0f}" for x, n in zip(self.hits, self.sizes, strict=True)]
+        return f"A/B test, {arms[0]} against {arms[1]}"
+
+    @cached_property
+    def effect(self) -> Effect:
+        meaning = "the log odds ratio of the treatment to the control"
+        prior = self.prior.stated
+        return Effect("psi", meaning, "treatment", "control", prior, interval=self.interval)
+
+    @cached_property
+    def _misses(self) -> Array:
+        return self.sizes - self.hits
+
+    def with_setting(self, setting: str, value: float) -> Self:
+        return replace(self, prior=self.prior.with_setting(setting, value))
+
+    def line(self) -> EffectLine:
+        null = self._log_marginal(np.zeros(1))[0]
+        centre = float(np.diff(np.log((self.hits + 0.5) / (self._misses + 0.5)))[0])
+        width = float(np.sqrt(np.sum(1 / (self.hits + 0.5) + 1 / (self._misses + 0.5))))
+        # With no successes in one arm and no failures in the other, only the prior ends the integral.
+        is_separated = np.any((self.hits == 0) & (self._misses[::-1] == 0))
+        pieces = self.effect.pieces()
+        return EffectLine(
+            lambda psi: self._log_marginal(psi) - null,
+            self.prior.log_density,
+            [(centre, width), (self.prior.location, self.prior.scale)],
+            200 + 1e10 * self.prior.scale if is_separated else 200,
+            pieces,
+            self.prior.log_masses(pieces),
+        )
 
     def _log_joint(self, beta: Array, psi: Array) -> Array:
         odds = beta[..., None] + psi[..., None] * _SIGNS
-        return log_expit(odds) @ self.hits + log_expit(-odds) @ self.misses - beta**2 / 2
+        return log_expit(odds) @ self.hits + log_expit(-odds) @ self._misses - beta**2 / 2
 
     def _peak(self, psi: Array) -> tuple[Array, Array]:
         """The mode and width of beta given psi. Its log density is concave, so bisection is safe."""
-        sizes, offsets = self.hits + self.misses, psi[:, None] * _SIGNS
-        low, high = -np.abs(psi) - 40, np.abs(psi) + 40
+        offsets = psi[:, None] * _SIGNS
+        high = np.abs(psi) + 40
+        low = -high
         for _ in range(32 + int(np.log2(1 + np.abs(psi).max()))):
             mode = (low + high) / 2
-            rising = self.hits.sum() - expit(mode[:, None] + offsets) @ sizes > mode
-            low, high = np.where(rising, mode, low), np.where(rising, high, mode)
+            rising = self.hits.sum() - expit(mode[:, None] + offsets) @ self.sizes > mode
+            low = np.where(rising, mode, low)
+            high = np.where(rising, high, mode)
         rates = expit(mode[:, None] + offsets)
-        return mode, (1 + (rates * (1 - rates)) @ sizes) ** -0.5
+        return mode, (1 + (rates * (1 - rates)) @ self.sizes) ** -0.5
 
-    def log_marginal(self, psi: Array) -> Array:
+    def _log_marginal(self, psi: Array) -> Array:
         flat = psi.ravel()
         mode, width = self._peak(flat)
         edges = np.column_stack([mode - 10, mode[:, None] + width[:, None] * _EDGES, mode + 10])
-        return log_integrals(lambda beta, row: self._log_joint(beta, flat[row]), edges).reshape(
-            psi.shape
-        )
+        logs = log_integrals(lambda beta, row: self._log_joint(beta, flat[row]), edges)
+        return logs.reshape(psi.shape)
 
-    def rates(self, psi: Array, rng: np.random.Generator) -> dict[str, Array]:
-        mode, width = self._peak(psi)
-        grid = (
-            mode[:, None] + width[:, None] * (np.arange(-70, 70) + rng.random((len(psi), 1))) / 10
-        )
-        beta = grid[
-            np.arange(len(psi)),
-            np.argmax(self._log_joint(grid, psi[:, None]) + rng.gumbel(size=grid.shape), axis=1),
-        ]
-        control, treatment = expit(beta - psi / 2), expit(beta + psi / 2)
+    def derived(self, effects: Array, rng: np.random.Generator) -> Variables:
+        mode, width = self._peak(effects)
+        steps = np.arange(-70, 70) + rng.random((len(effects), 1))
+        grid = mode[:, None] + width[:, None] * steps / 10
+        logs = self._log_joint(grid, effects[:, None])
+        beta = grid[np.arange(len(effects)), np.argmax(logs + rng.gumbel(size=grid.shape), axis=1)]
+        control = expit(beta - effects / 2)
+        treatment = expit(beta + effects / 2)
         return {
             "p_control": control,
             "p_treatment": treatment,
             "difference": treatment - control,
             "lift": treatment / control - 1,
         }
+
+    def draw_data(self, prior: Variables, rng: np.random.Generator) -> tuple[Array, Array]:
+        psi = prior["psi"][:, None]
+        rates = expit(rng.normal(size=psi.shape) + psi * _SIGNS)
+        return rng.binomial(self.sizes.astype(int), rates), self.hits
+
+    def full_model(self) -> Hypothesis:
+        import pymc as pm
+
+        from bfmodels.backend.build.priors import build_prior
+
+        with pm.Model(model=None, coords={"arm": ["control", "treatment"]}) as model:
+            log_odds = pm.Normal("beta") + build_prior(self.prior.stated, "psi") * _SIGNS
+            rates = pm.Deterministic("p", pm.math.sigmoid(log_odds), dims="arm")
+            pm.Deterministic("difference", rates[1] - rates[0])
+            pm.Deterministic("lift", rates[1] / rates[0] - 1)
+            pm.Binomial("y", self.sizes, logit_p=log_odds, observed=self.hits, dims="arm")
+        return Hypothesis(model)
+
+
+class AbStudy(Study):
+    """The test is not vectorised, so there are fewer studies and each outcome is tested once."""
+
+    functions = (ab_test,)
+    test_options = ("prior", "interval")
+    design_options = ("baseline",)
+    simulations = 500
+    batch = 100
+
+    def _rates(self, effects: Array) -> Array:
+        base = self.options.get("baseline", 0.5)
+        if not 0 < base < 1:
+            raise InputError(f"baseline must be the control's rate, between 0 and 1, not {base!r}.")
+        treatment = expit(np.log(base / (1 - base)) + effects)
+        return np.stack([np.full_like(effects, base), treatment], axis=-1)
+
+    def simulate(self, effects: Array, looks: Array, rng: np.random.Generator) -> Array:
+        added = np.diff(looks, prepend=0)
+        hits = rng.binomial(added[:, None], self._rates(effects)).cumsum(axis=1)
+        sizes = np.broadcast_to(looks[:, None], (*hits.shape[:2], 1))
+        outcomes = np.concatenate([hits, sizes], axis=-1).reshape(-1, 3)
+        distinct, owners = np.unique(outcomes, axis=0, return_inverse=True)
+        results = (ab_test(each[:2], each[2], **self.for_test) for each in distinct)
+        logs = np.array([result.log_bf(self.alternative, "H0") for result in results])
+        return logs[owners].reshape(len(effects), -1)

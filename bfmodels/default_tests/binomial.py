@@ -1,28 +1,34 @@
 """The binomial test."""
 
 import math
-from functools import cache
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import betainc, betaincc, expit, logit
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
+from bfmodels.core.methods import Method
 from bfmodels.core.prior import Prior, as_prior, in_pymc_terms
-from bfmodels.data.columns import as_factor, dropped_rows_note
+from bfmodels.data.columns import Factor, as_factor
 from bfmodels.data.formulas import level_position
 from bfmodels.data.statistics import Layout, broadcast, require_counts
-from bfmodels.default_tests.effects import (
-    Drawing,
+from bfmodels.default_tests.shared.direct_draws import Variables
+from bfmodels.default_tests.shared.effect_record import EffectTest
+from bfmodels.default_tests.shared.effects import (
     Effect,
-    EffectModel,
+    EffectLine,
+    Interval,
     checked_interval,
     combined,
-    effect_comparison,
 )
+from bfmodels.default_tests.shared.study import Study
 from bfmodels.estimators.special.functions import log_gamma_ratio
 from bfmodels.estimators.special.quadrature_1d import edges_around, log_integrals
+from bfmodels.hypotheses.declare import declare
+from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
 
 _UNIFORM = Prior("Beta", alpha=1, beta=1)
@@ -55,12 +61,12 @@ def binomial_test(
     """
     if not require_positive("p0", p0) < 1:
         raise InputError(f"p0 must lie between 0 and 1, not {p0!r}.")
-    notes: tuple[str, ...] = ()
-    outcomes, rate = None, "the rate of success"
+    outcomes = None
+    dropped = 0
     if trials is None:
-        outcomes, notes = _outcomes(successes, success)
-        successes, trials = outcomes.sum(), len(outcomes)
-        rate = rate if success is None else f"the rate of {success!r}"
+        outcomes, dropped = _outcomes(successes, success)
+        successes = outcomes.sum()
+        trials = len(outcomes)
     elif success is not None:
         raise InputError(
             "success= is for a column of outcomes. With trials=, pass the count of successes."
@@ -70,37 +76,21 @@ def binomial_test(
     require_counts("successes", successes)
     if np.any(successes > trials):
         raise InputError("There are more successes than trials. Pass the successes first.")
-    effect = Effect(
-        "p", rate, "p", f"{p0:g}", as_prior(prior), float(p0), checked_interval(interval, 0, 1)
-    )
-
-    def growing() -> Comparison:
-        assert outcomes is not None
-        sizes = np.arange(1.0, len(outcomes) + 1)
-        return _compare(
-            np.cumsum(outcomes), sizes, Layout(("n",), {"n": sizes.astype(int)}), effect, notes
-        )
-
-    def again(**settings: Any) -> Comparison:
-        changed = Prior(
-            "Beta",
-            **{**dict(zip(("alpha", "beta"), _shapes(effect.prior), strict=True)), **settings},
-        )
-        return binomial_test(successes, trials, p0=p0, prior=changed, interval=interval)
-
-    return _compare(
+    return BinomialTest(
         successes,
         trials,
-        layout,
-        effect,
-        notes,
-        settings=("alpha", "beta"),
-        again=again,
-        growing=None if outcomes is None else growing,
-    )
+        float(p0),
+        interval=checked_interval(interval, 0, 1),
+        prior=_beta_prior(prior),
+        meaning="the rate of success" if success is None else f"the rate of {success!r}",
+        outcomes=outcomes,
+        layout=layout,
+        dropped=dropped,
+    ).compare()
 
 
-def _outcomes(column: Any, success: Any) -> tuple[Array, tuple[str, ...]]:
+def _outcomes(column: Any, success: Any) -> tuple[Array, int]:
+    """Ones and zeros, and the number of missing outcomes."""
     if np.ndim(column) == 0:
         raise InputError(
             "Pass the number of trials as well, as in binomial_test(9, 10), or a column of "
@@ -108,36 +98,128 @@ def _outcomes(column: Any, success: Any) -> tuple[Array, tuple[str, ...]]:
         )
     labels = as_factor(column, "The outcomes")
     codes = labels.codes[labels.codes >= 0]
-    if success is not None:
-        is_absent = len(labels.levels) == 1 and {success, *labels.levels} == {0, 1}
-        hits = (
-            np.zeros(len(codes))
-            if is_absent
-            else 1.0 * (codes == level_position(labels, success, "outcome"))
-        )
-    elif {str(level).removesuffix(".0") for level in labels.levels} <= {"0", "1", "False", "True"}:
-        hits = np.array([str(level)[0] in "1T" for level in labels.levels], dtype=float)[codes]
-    else:
-        raise InputError(
-            f"Say which of the outcomes {labels.levels[:6]} is a success, with success=."
-        )
-    return hits, dropped_rows_note(len(labels.codes) - len(codes))
+    return _successful_levels(labels, success)[codes].astype(float), len(labels.codes) - len(codes)
 
 
-def _shapes(prior: Prior | None) -> tuple[float, float]:
-    given = in_pymc_terms(prior.family, prior.parameters) if prior else {}
-    if (
-        prior
-        and prior.family == "Uniform"
-        and (given.get("lower", 0), given.get("upper", 1)) == (0, 1)
-    ):
-        return 1.0, 1.0
-    if prior is None or prior.family != "Beta" or given.keys() != {"alpha", "beta"}:
-        raise InputError(
-            'prior must be Prior("Beta", alpha=, beta=), or by mode and concentration. For any '
-            "other, use declare()."
+def _successful_levels(labels: Factor, success: Any) -> Array:
+    levels = labels.levels
+    if success is None:
+        if not {str(level).removesuffix(".0") for level in levels} <= {"0", "1", "False", "True"}:
+            raise InputError(f"Say which of the outcomes {levels[:6]} is a success, with success=.")
+        return np.array([str(level)[0] in "1T" for level in levels], dtype=bool)
+    if len(levels) == 1 and {success, *levels} == {0, 1}:
+        return np.array([False])
+    return np.arange(len(levels)) == level_position(labels, success, "outcome")
+
+
+def _beta_prior(value: Any) -> Prior:
+    """A copy of the user's prior, if it is a beta distribution."""
+    prior = as_prior(value)
+    if prior is not None:
+        given = in_pymc_terms(prior.family, prior.parameters)
+        ends = (given.get("lower", 0), given.get("upper", 1))
+        is_flat = prior.family == "Uniform" and ends == (0, 1)
+        if is_flat or (prior.family == "Beta" and given.keys() == {"alpha", "beta"}):
+            return Prior(prior.family, **prior.parameters)
+    raise InputError(
+        'prior must be Prior("Beta", alpha=, beta=), or by mode and concentration. For any '
+        "other, use declare()."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class BinomialTest(EffectTest):
+    """``outcomes`` are the single trials, if those were given."""
+
+    settings = ("alpha", "beta")
+    method = Method.EXACT
+
+    successes: Array
+    trials: Array
+    p0: float
+    prior: Prior
+    interval: Interval
+    meaning: str
+    outcomes: Array | None
+
+    @property
+    def title(self) -> str:
+        if self.layout.dims:
+            return "Binomial test"
+        return f"Binomial test, {self.successes:,.0f} of {self.trials:,.0f}"
+
+    @cached_property
+    def effect(self) -> Effect:
+        return Effect("p", self.meaning, "p", f"{self.p0:g}", self.prior, self.p0, self.interval)
+
+    @cached_property
+    def _shapes(self) -> tuple[float, float]:
+        given = in_pymc_terms(self.prior.family, self.prior.parameters)
+        a, b = (require_positive(name, given.get(name, 1)) for name in self.settings)
+        return a, b
+
+    @cached_property
+    def _pieces(self) -> Array:
+        return np.clip(self.effect.pieces(), 0, 1)
+
+    def with_setting(self, setting: str, value: float) -> Self:
+        shapes = dict(zip(self.settings, self._shapes, strict=True))
+        return replace(self, prior=Prior("Beta", **shapes | {setting: value}))
+
+    def _log_two_sided(self, s: float, f: float) -> float:
+        a, b = self._shapes
+        return log_gamma_ratio(
+            [a + s, b + f, a + b], [a + b + s + f, a, b], [(0, self.p0, -s), (1, -self.p0, -f)]
         )
-    return require_positive("alpha", given["alpha"]), require_positive("beta", given["beta"])
+
+    def log_factors(self) -> Array:
+        a, b = self._shapes
+
+        @cache
+        def log_masses(s: float, f: float) -> Array:
+            return self._log_two_sided(s, f) + _log_masses(a + s, b + f, self._pieces)
+
+        failures = self.trials - self.successes
+        counts = zip(self.successes.ravel().tolist(), failures.ravel().tolist(), strict=True)
+        before = _log_masses(a, b, self._pieces)
+        with np.errstate(invalid="ignore"):
+            after = np.array([log_masses(*each) for each in counts]).T
+            logs = combined(after) - combined(before)[:, None]
+        return logs.reshape(-1, *self.successes.shape)
+
+    def line(self) -> EffectLine:
+        a, b = self._shapes
+        s = float(self.successes)
+        f = float(self.trials) - s
+        log_prior = partial(_log_density_of_odds, a, b)
+        log_posterior = partial(_log_density_of_odds, a + s, b + f)
+        return EffectLine(
+            lambda x: self._log_two_sided(s, f) + log_posterior(x) - log_prior(x),
+            log_prior,
+            [_peak(a + s, b + f), _peak(a, b)],
+            60 / min(a, b, 1),
+            logit(self._pieces),
+            _log_masses(a, b, self._pieces),
+        )
+
+    def to_line(self, effects: Array) -> Array:
+        return logit(effects)
+
+    def from_line(self, x: Array) -> Array:
+        return expit(x)
+
+    def growing(self) -> Self | None:
+        if self.outcomes is None:
+            return None
+        sizes = np.arange(1.0, len(self.outcomes) + 1)
+        successes = np.cumsum(self.outcomes)
+        return replace(self, successes=successes, trials=sizes, layout=Layout.of_sizes(sizes))
+
+    def draw_data(self, prior: Variables, rng: np.random.Generator) -> tuple[Array, Array]:
+        return np.asarray(rng.binomial(int(self.trials), prior["p"])), self.successes
+
+    def full_model(self) -> Hypothesis:
+        return declare("Binomial", observed=self.successes, n=self.trials, p=self.prior)
 
 
 def _log_density_of_odds(a: float, b: float, x: Array) -> Array:
@@ -166,67 +248,18 @@ def _log_masses(a: float, b: float, pieces: Array) -> Array:
     return logs
 
 
-def _compare(
-    successes: Array,
-    trials: Array,
-    layout: Layout,
-    effect: Effect,
-    notes: tuple[str, ...],
-    **more: Any,
-) -> Comparison:
-    (a, b), pieces, p0 = _shapes(effect.prior), np.clip(effect.pieces(), 0, 1), effect.null
-    before = _log_masses(a, b, pieces)
+class BinomialStudy(Study):
+    functions = (binomial_test,)
+    test_options = ("p0", "prior", "interval")
+    effect_range = (0, 1)
 
-    def log_two_sided(s: float, f: float) -> float:
-        return log_gamma_ratio(
-            [a + s, b + f, a + b], [a + b + s + f, a, b], [(0, p0, -s), (1, -p0, -f)]
+    @property
+    def null(self) -> float:
+        return self.options.get("p0", 0.5)
+
+    def simulate(self, effects: Array, looks: Array, rng: np.random.Generator) -> Array:
+        successes = rng.binomial(np.diff(looks, prepend=0), effects).cumsum(axis=1)
+        return self.by_look(
+            binomial_test(counts, n, **self.for_test)
+            for counts, n in zip(successes.T, looks, strict=True)
         )
-
-    @cache
-    def log_masses(s: float, f: float) -> Array:
-        return log_two_sided(s, f) + _log_masses(a + s, b + f, pieces)
-
-    counts = zip(successes.ravel().tolist(), (trials - successes).ravel().tolist(), strict=True)
-    with np.errstate(invalid="ignore"):
-        logs = (
-            combined(np.array([log_masses(*each) for each in counts]).T) - combined(before)[:, None]
-        )
-
-    def model() -> EffectModel:
-        s, f = float(successes), float(trials - successes)
-
-        def log_ratio(x: Array) -> Array:
-            return (
-                log_two_sided(s, f)
-                + _log_density_of_odds(a + s, b + f, x)
-                - _log_density_of_odds(a, b, x)
-            )
-
-        peaks = [_peak(a + s, b + f), _peak(a, b)]
-        return EffectModel(
-            log_ratio,
-            lambda x: _log_density_of_odds(a, b, x),
-            peaks,
-            60 / min(a, b, 1),
-            logit(pieces),
-        )
-
-    def full() -> Any:
-        from bfmodels.hypotheses.declare import declare
-
-        return declare("Binomial", observed=successes, n=trials, p=effect.prior)
-
-    title = "Binomial test" if layout.dims else f"Binomial test, {successes:,.0f} of {trials:,.0f}"
-    drawing = Drawing(model, lambda: before, link=logit, unlink=expit)
-    return effect_comparison(
-        title,
-        effect,
-        logs.reshape(-1, *successes.shape),
-        full=full,
-        drawing=drawing,
-        method="exact",
-        notes=notes,
-        simulate=lambda draws, rng: (rng.binomial(int(trials), draws["p"]), successes),
-        **vars(layout),
-        **more,
-    )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,16 @@ from scipy.special import gammaln
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice, require_positive
+from bfmodels.core.methods import Method
 from bfmodels.data.columns import as_numbers
 from bfmodels.data.statistics import require_counts
-from bfmodels.default_tests.results import DRAWS, DefaultSource
+from bfmodels.default_tests.shared.direct_draws import Variables
+from bfmodels.default_tests.shared.record import DefaultPosterior, DefaultTest
 from bfmodels.estimators.special.functions import log_gamma_ratio
+from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
+from bfmodels.results.details import Entry
+from bfmodels.results.posterior import DRAWS
 from bfmodels.results.scores import Scores
 
 SAMPLING = {
@@ -23,7 +29,8 @@ SAMPLING = {
     "columns": "the column totals fixed",
     "hypergeometric": "all totals fixed",
 }
-_MOST_CELLS, _MOST_TABLES = 1_000_000, 50_000_000
+_MOST_CELLS = 1_000_000
+_MOST_TABLES = 50_000_000
 
 
 def contingency_test(table: Any, *, sampling: str, concentration: float = 1) -> Comparison:
@@ -45,49 +52,71 @@ def contingency_test(table: Any, *, sampling: str, concentration: float = 1) -> 
     22.57
     """
     require_choice("sampling plan", sampling, SAMPLING)
-    counts, a = _counts(table), require_positive("concentration", concentration)
-    if a < 1:
-        raise InputError(f"concentration must be 1 or more, not {a:g}.")
-    if sampling == "hypergeometric" and counts.shape != (2, 2):
-        raise InputError(f'sampling="hypergeometric" takes a 2 x 2 table, not {counts.shape}.')
-    oriented = counts.T if sampling == "columns" else counts
-    log_bf = (
-        _both_margins(counts, a)
-        if sampling == "hypergeometric"
-        else _dirichlet_plans(oriented, sampling, a)
-    )
-    claims = {
-        "H0": "rows and columns are independent",
-        "H1": f"they are associated, with Dirichlet({a:g}) cells",
-    }
+    return ContingencyTest(_counts(table), sampling, concentration).compare()
 
-    def build(name: str) -> Any:
-        from bfmodels.default_tests.models import contingency_model
 
-        return contingency_model(oriented, sampling, a, name == "H1")
+@dataclass(frozen=True, eq=False)
+class ContingencyTest(DefaultTest):
+    settings = ("concentration",)
 
-    def draws(name: str, rng: np.random.Generator) -> dict[str, Array]:
-        return _posterior(counts, sampling, a, name == "H1", rng)
+    counts: Array
+    sampling: str
+    concentration: float
 
-    source = DefaultSource(
-        f"Contingency test, {counts.shape[0]} x {counts.shape[1]}, with {SAMPLING[sampling]}",
-        ("H0", "H1"),
-        lambda name: {
-            "description": claims[name],
-            "method": "exact",
-            "fixed": {"log_odds_ratio": 0.0} if name == "H0" and counts.size == 4 else {},
-        },
-        build,
-        draw_posterior=draws,
-        draw_prior=lambda name, rng: _posterior(0 * counts, sampling, a, name == "H1", rng),
-        settings=("concentration",),
-        again=lambda concentration: contingency_test(
-            counts, sampling=sampling, concentration=concentration
-        ),
-    )
-    return Comparison(
-        Scores(source.names, np.array([0.0, log_bf]), relative_to="H0"), source.details
-    )
+    def __post_init__(self) -> None:
+        a = require_positive("concentration", self.concentration)
+        if a < 1:
+            raise InputError(f"concentration must be 1 or more, not {a:g}.")
+        if self.sampling == "hypergeometric" and self.counts.shape != (2, 2):
+            raise InputError(
+                f'sampling="hypergeometric" takes a 2 x 2 table, not {self.counts.shape}.'
+            )
+
+    @property
+    def title(self) -> str:
+        rows, columns = self.counts.shape
+        return f"Contingency test, {rows} x {columns}, with {SAMPLING[self.sampling]}"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("H0", "H1")
+
+    @property
+    def _a(self) -> float:
+        return float(self.concentration)
+
+    @property
+    def _oriented(self) -> Array:
+        """Fixed column totals are fixed row totals of the transpose."""
+        return self.counts.T if self.sampling == "columns" else self.counts
+
+    def scores(self) -> Scores:
+        if self.sampling == "hypergeometric":
+            log_bf = _both_margins(self.counts, self._a)
+        else:
+            log_bf = _dirichlet_plans(self._oriented, self.sampling, self._a)
+        return Scores(self.names, np.array([0.0, log_bf]), relative_to="H0")
+
+    def entry(self, name: str) -> Entry:
+        posterior = DefaultPosterior(self, name)
+        if name == "H1":
+            claim = f"they are associated, with Dirichlet({self._a:g}) cells"
+            return Entry(claim, Method.EXACT, posterior)
+        fixed = {"log_odds_ratio": 0.0} if self.counts.size == 4 else {}
+        return Entry("rows and columns are independent", Method.EXACT, posterior, fixed=fixed)
+
+    def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
+        return _draw_cells(self.counts, self.sampling, self._a, name == "H1", rng)
+
+    def draw_prior(self, name: str, rng: np.random.Generator) -> Variables:
+        return _draw_cells(np.zeros_like(self.counts), self.sampling, self._a, name == "H1", rng)
+
+    def model(self, name: str) -> Hypothesis:
+        import pymc as pm
+
+        with pm.Model(model=None) as model:
+            _OBSERVE[self.sampling](self._oriented, self._a, name == "H1")
+        return Hypothesis(model)
 
 
 def _counts(table: Any) -> Array:
@@ -109,7 +138,7 @@ def _counts(table: Any) -> Array:
 
 
 def _dirichlet_plans(counts: Array, sampling: str, a: float) -> float:
-    (rows, columns), total = counts.shape, float(counts.sum())
+    rows, columns = counts.shape
     above: list[float] = []
     below: list[float] = []
 
@@ -128,33 +157,37 @@ def _dirichlet_plans(counts: Array, sampling: str, a: float) -> float:
     times_marginal(counts.sum(axis=1).tolist(), columns * a - columns + 1, below, above)
     if sampling == "joint":
         return log_gamma_ratio(above, below)
-    whole, free = counts.size * a, (rows - 1) * (columns - 1)
+    total = float(counts.sum())
+    whole = counts.size * a
+    free = (rows - 1) * (columns - 1)
     above += [total + whole, whole - free]
     below += [total + whole - free, whole]
     return log_gamma_ratio(above, below) - free * math.log1p(total / whole)
 
 
-def table_weights(counts: Array, a: float) -> tuple[Array, int]:
+def _table_weights(counts: Array, a: float) -> tuple[Array, int]:
     """Log weights of all 2 x 2 tables with these margins, by their first cell; and this one's place."""
-    down, up = int(min(counts[0, 0], counts[1, 1])), int(min(counts[0, 1], counts[1, 0]))
+    down = int(min(counts[0, 0], counts[1, 1]))
+    up = int(min(counts[0, 1], counts[1, 0]))
     if down + up > _MOST_TABLES:
         raise InputError(
             f'These margins allow more than {_MOST_TABLES:,} tables. Use sampling="rows".'
         )
-    shifts, logs = np.arange(-down, up + 1.0), np.zeros(down + up + 1)
+    shifts = np.arange(-down, up + 1.0)
+    logs = np.zeros(len(shifts))
     for count, sign in zip(counts.ravel(), (1, -1, -1, 1), strict=True) if a != 1 else ():
         logs += gammaln(count + sign * shifts + a) - gammaln(count + sign * shifts + 1)
     return logs - logs.max(), down
 
 
 def _both_margins(counts: Array, a: float) -> float:
-    logs, place = table_weights(counts, a)
+    logs, place = _table_weights(counts, a)
     margins = np.append(counts.sum(axis=0), counts.sum(axis=1))
     surprise = log_gamma_ratio([counts.sum() + 1, *(counts.ravel() + 1)], margins + 1)
     return float(logs[place] - np.log(np.exp(logs).sum()) + surprise)
 
 
-def _posterior(
+def _draw_cells(
     counts: Array, sampling: str, a: float, associated: bool, rng: np.random.Generator
 ) -> dict[str, Array]:
     """Cell probabilities: within each row or column if those totals were fixed."""
@@ -166,12 +199,70 @@ def _posterior(
         cells = by_row[:, :, None] * rng.gamma(
             counts.sum(axis=0) + rows * (a - 1) + 1, size=(DRAWS, 1, columns)
         )
-    draws = {
-        "p": cells / cells.sum(axis={"rows": 2, "columns": 1}.get(sampling, (1, 2)), keepdims=True)
-    }
-    if counts.size == 4:
-        return {
-            "log_odds_ratio": associated * (np.log(cells).reshape(-1, 4) @ [1, -1, -1, 1]),
-            **draws,
-        }
-    return draws
+    within = {"rows": 2, "columns": 1}.get(sampling, (1, 2))
+    p = cells / cells.sum(axis=within, keepdims=True)
+    if counts.size > 4:
+        return {"p": p}
+    ratio = np.log(cells).reshape(-1, 4) @ [1, -1, -1, 1] if associated else np.zeros(DRAWS)
+    return {"log_odds_ratio": ratio, "p": p}
+
+
+def _independent_cells(shape: tuple[int, ...], a: float) -> Any:
+    import pymc as pm
+
+    rows, columns = shape
+    by_row = pm.Dirichlet("p_row", np.full(rows, columns * (a - 1) + 1))
+    by_column = pm.Dirichlet("p_column", np.full(columns, rows * (a - 1) + 1))
+    return (by_row[:, None] * by_column[None, :]).ravel()
+
+
+def _observe_rates(counts: Array, a: float, associated: bool) -> None:
+    import pymc as pm
+
+    rows, columns = counts.shape
+    whole = counts.size * a
+    if associated:
+        rates = pm.Gamma("rate", a, whole / counts.sum(), shape=counts.size)
+    else:
+        cells = _independent_cells(counts.shape, a)
+        rates = pm.Gamma("rate", whole - (rows - 1) * (columns - 1), whole / counts.sum()) * cells
+    pm.Poisson("y", rates, observed=counts.ravel())
+
+
+def _observe_cells(counts: Array, a: float, associated: bool) -> None:
+    import pymc as pm
+
+    weights = np.full(counts.size, a)
+    cells = pm.Dirichlet("p", weights) if associated else _independent_cells(counts.shape, a)
+    pm.Multinomial("y", counts.sum(), cells, observed=counts.ravel())
+
+
+def _observe_rows(counts: Array, a: float, associated: bool) -> None:
+    import pymc as pm
+
+    rows, columns = counts.shape
+    weights = np.full(counts.shape, a) if associated else np.full(columns, rows * (a - 1) + 1)
+    pm.Multinomial("y", counts.sum(axis=1), pm.Dirichlet("p", weights), observed=counts)
+
+
+def _observe_first_cell(counts: Array, a: float, associated: bool) -> None:
+    """With all totals fixed, one cell gives the table."""
+    import pymc as pm
+
+    if not associated:
+        pm.HyperGeometric(
+            "y", counts.sum(), counts[0].sum(), counts[:, 0].sum(), observed=counts[0, 0]
+        )
+        return
+    logs, place = _table_weights(counts, a)
+    weights = np.append(np.zeros(int(counts[0, 0]) - place), np.exp(logs))
+    pm.Categorical("y", weights / weights.sum(), observed=counts[0, 0])
+
+
+_OBSERVE = {
+    "poisson": _observe_rates,
+    "joint": _observe_cells,
+    "rows": _observe_rows,
+    "columns": _observe_rows,
+    "hypergeometric": _observe_first_cell,
+}

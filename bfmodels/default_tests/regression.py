@@ -1,6 +1,6 @@
 """Regression over all subsets of predictors (Liang et al. 2008; Rouder and Morey 2012)."""
 
-import math
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,16 +8,24 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.core.model_names import ModelNames, hierarchical_masks
+from bfmodels.core.model_names import hierarchical_masks
+from bfmodels.data.designs import read_design
 from bfmodels.data.formulas import term_name
-from bfmodels.default_tests.effects import QUADRATURE_ERROR
-from bfmodels.default_tests.linear_design import LinearDesign, read_design
-from bfmodels.default_tests.results import DRAWS
-from bfmodels.default_tests.zellner import draw_g, log_factor
+from bfmodels.data.statistics import centred
+from bfmodels.default_tests.shared.direct_draws import Labelled, Variables
+from bfmodels.default_tests.shared.linear_record import LinearTest
+from bfmodels.default_tests.shared.zellner import COVARIATE_SCALE, draw_g, log_factor
+from bfmodels.estimators.error_model import (
+    LINEAR_QUADRATURE_ERROR,
+    RELATIVE_LOG_ERROR,
+    RESIDUAL_ROUNDING,
+)
 from bfmodels.estimators.special.quadrature_1d import interpolated
+from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
+from bfmodels.results.posterior import DRAWS
+from bfmodels.results.scores import Scores
 
-COVARIATE_SCALE = math.sqrt(2) / 4
 MOST_PREDICTORS = 20
 
 
@@ -37,48 +45,90 @@ def regression(formula: str, data: Any, *, scale: float = COVARIATE_SCALE) -> Co
             f"{2**MOST_PREDICTORS:,} models. Drop some, or test each in the full model with "
             "compare_terms(glm(...))."
         )
-    return _compare(design, scale)
+    return Regression(design, scale).compare()
 
 
-def _compare(design: LinearDesign, scale: float) -> Comparison:
-    scale, rows = require_positive("scale", scale), len(design.y)
-    for term, matrix in zip(design.fixed, design.matrices, strict=True):
-        if matrix.shape[1] > 1:
-            raise InputError(
-                f"{term_name(term)!r} has more than two labels. Use anova(), which takes "
-                "covariates too."
-            )
-    masks = hierarchical_masks(design.fixed, 2**MOST_PREDICTORS, "")
-    unexplained = _all_residuals(design.require_full_rank(list(range(len(design.fixed)))))[masks]
-    strength = np.arcsinh(np.sqrt(rows * np.maximum(1 / unexplained - 1, 0)))
-    sizes, logs = np.bitwise_count(masks), np.zeros(len(masks))
-    for size in range(1, len(design.fixed) + 1):
-        logs[sizes == size] = interpolated(
-            partial(_of_strength, rows, size, scale), strength[sizes == size]
-        )[0]
+@dataclass(frozen=True, eq=False)
+class Regression(LinearTest):
+    settings = ("scale",)
 
-    def build(mask: int) -> Any:
-        from bfmodels.default_tests.linear_models import linear_model
+    scale: float
 
-        return linear_model(design, mask, scale=scale, all_continuous=True)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scale", require_positive("scale", self.scale))
+        for term, matrix in zip(self.design.fixed, self.design.matrices, strict=True):
+            if matrix.shape[1] > 1:
+                raise InputError(
+                    f"{term_name(term)!r} has more than two labels. Use anova(), which takes "
+                    "covariates too."
+                )
 
-    terms = [term_name(term) for term in design.fixed]
-    errors = np.where(masks == 0, 0, 10 * QUADRATURE_ERROR + 1e-13 * np.abs(logs))
-    return design.comparison(
-        "Regression",
-        masks,
-        logs,
-        errors,
-        "quadrature",
-        f"Slopes have the Zellner-Siow prior with scale {scale:.4g}.",
-        build,
-        draw_posterior=lambda name, rng: _posterior(
-            design, ModelNames(terms, masks), name, scale, rng
-        ),
-        settings=("scale",),
-        again=partial(_compare, design),
-        prefixes=(rows, lambda n: _compare(design.first(n), scale)),
-    )
+    @property
+    def title(self) -> str:
+        return f"Regression, {len(self.design.y):,} rows"
+
+    def priors(self) -> str:
+        return f"Slopes have the Zellner-Siow prior with scale {self.scale:.4g}."
+
+    def masks(self) -> Array:
+        return hierarchical_masks(self.design.fixed, 2**MOST_PREDICTORS, "")
+
+    def scores(self) -> Scores:
+        rows = len(self.design.y)
+        factor = self.design.require_full_rank(list(range(len(self.design.fixed))))
+        unexplained = _all_residuals(factor)[self.names.masks]
+        logs = self._log_factors(unexplained)
+        # Each column is rounded, so slopes that are large and cancel magnify the residual's error.
+        slopes = np.linalg.solve(factor[:-1, :-1], factor[:-1, -1])
+        rounding = RESIDUAL_ROUNDING * rows * (1 + np.abs(slopes).sum()) / np.sqrt(unexplained)
+        errors = np.maximum(LINEAR_QUADRATURE_ERROR + RELATIVE_LOG_ERROR * np.abs(logs), rounding)
+        errors[0] = 0
+        return Scores(self.names, logs, errors, relative_to="H0")
+
+    def _log_factors(self, unexplained: Array) -> Array:
+        """Models of one size differ only in R², so their factors can be interpolated."""
+        rows = len(self.design.y)
+        strength = np.arcsinh(np.sqrt(rows * np.maximum(1 / unexplained - 1, 0)))
+        sizes = np.bitwise_count(self.names.masks)
+        logs = np.zeros(len(sizes))
+        for size in range(1, len(self.design.fixed) + 1):
+            of_size = partial(_of_strength, rows, size, self.scale)
+            logs[sizes == size] = interpolated(of_size, strength[sizes == size])[0]
+        return logs
+
+    def model(self, name: str) -> Hypothesis:
+        from bfmodels.default_tests.shared.linear_model import linear_model
+
+        return linear_model(self.design, self.terms_of(name), self.scale, factors={}, random={})
+
+    def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
+        """Given g it is normal and inverse gamma, with the slopes shrunk by g / (1 + g)."""
+        terms = self.terms_of(name)
+        y = centred(self.design.y)
+        rows = len(y)
+        x = np.column_stack([np.empty((rows, 0)), *map(self.design.matrix, terms)])
+        basis, factor = np.linalg.qr(centred(x))
+        fitted = basis.T @ y
+        explained = fitted @ fitted
+        residual = np.sum((y - basis @ fitted) ** 2)
+        g = np.ones(DRAWS)
+        if terms:
+            g = draw_g(explained / residual, rows, len(terms), rows * self.scale**2, DRAWS, rng)
+        sigma = np.sqrt((residual + explained / (1 + g)) / rng.chisquare(rows - 1, DRAWS))
+        intercept = rng.normal(self.design.y.mean(), sigma / np.sqrt(rows))
+        if not terms:
+            return {"Intercept": intercept, "sigma": sigma}
+        kept = (g / (1 + g))[:, None]
+        rotated = rng.normal(kept * fitted, sigma[:, None] * np.sqrt(kept))
+        slopes = np.linalg.solve(factor, rotated.T).T
+        labels = [term_name(term) for term in terms]
+        return {
+            "Intercept": intercept,
+            "sigma": sigma,
+            "beta_effect": Labelled(slopes, "predictor", labels),
+            "beta": Labelled(slopes / sigma[:, None], "predictor", labels),
+            "g_beta": g,
+        }
 
 
 def _of_strength(rows: int, predictors: int, scale: float, strength: Array) -> Array:
@@ -90,40 +140,6 @@ def _of_strength(rows: int, predictors: int, scale: float, strength: Array) -> A
     )[None]
 
 
-def _posterior(
-    design: LinearDesign, names: ModelNames, name: str, scale: float, rng: np.random.Generator
-) -> dict[str, Any]:
-    """Given g the posterior is normal and inverse gamma, with the slopes shrunk by g / (1 + g)."""
-    terms, rows, y = names.terms_of(names.index(name)), len(design.y), design.y - design.y.mean()
-    x = np.column_stack(
-        [np.empty((rows, 0)), *(design.matrices[names.terms.index(term)] for term in terms)]
-    )
-    basis, factor = np.linalg.qr(x - x.mean(axis=0))
-    fitted = basis.T @ y
-    residual = np.sum((y - basis @ fitted) ** 2)
-    g = (
-        draw_g(fitted @ fitted / residual, rows, len(terms), rows * scale**2, DRAWS, rng)
-        if terms
-        else np.ones(DRAWS)
-    )
-    sigma = np.sqrt((residual + fitted @ fitted / (1 + g)) / rng.chisquare(rows - 1, DRAWS))
-    draws: dict[str, Any] = {
-        "Intercept": rng.normal(design.y.mean(), sigma / np.sqrt(rows)),
-        "sigma": sigma,
-    }
-    if terms:
-        kept = (g / (1 + g))[:, None]
-        slopes = np.linalg.solve(
-            factor, rng.normal(kept * fitted, sigma[:, None] * np.sqrt(kept)).T
-        ).T
-        draws |= {
-            "beta_effect": (slopes, "predictor", terms),
-            "beta": (slopes / sigma[:, None], "predictor", terms),
-            "g_beta": g,
-        }
-    return draws
-
-
 def _all_residuals(factor: Array) -> Array:
     """1 - R² of every subset, by its bit mask: Gram-Schmidt down a binary tree of choices.
 
@@ -131,9 +147,9 @@ def _all_residuals(factor: Array) -> Array:
     """
     columns = factor.T[None]
     while columns.shape[1] > 1:
-        pivot, rest = columns[:, :1], columns[:, 1:]
+        pivot = columns[:, :1]
+        rest = columns[:, 1:]
         columns = np.concatenate([rest, rest])
-        columns[len(rest) :] -= (np.vecdot(rest, pivot) / np.vecdot(pivot, pivot))[
-            ..., None
-        ] * pivot
+        loadings = np.vecdot(rest, pivot) / np.vecdot(pivot, pivot)
+        columns[len(rest) :] -= loadings[..., None] * pivot
     return np.vecdot(columns[:, 0], columns[:, 0])

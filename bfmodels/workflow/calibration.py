@@ -13,11 +13,13 @@ import numpy as np
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import InputError, ModelError, require_count
 from bfmodels.core.markup import preformatted
+from bfmodels.core.model_names import position_of
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.compare import compare
 from bfmodels.inference.options import Options
 from bfmodels.inference.preparation import blaming, named_hypotheses, prepare
 from bfmodels.results.scores import log_prior_probabilities
+from bfmodels.workflow.reliability import recalibrated
 from bfmodels.workflow.running import run_batches
 
 if TYPE_CHECKING:
@@ -140,18 +142,6 @@ def _probabilities(parcel: bytes, rows: Array, shapes: list[tuple[int, ...]], se
     return np.array(found)
 
 
-def recalibrated(predicted: Array, happened: Array) -> tuple[Array, Array, Array]:
-    """The distinct predictions, their counts, and the rising curve that best fits what happened."""
-    from scipy.optimize import isotonic_regression
-
-    levels, owners, counts = np.unique(predicted.round(9), return_inverse=True, return_counts=True)
-    curves = [
-        isotonic_regression(np.bincount(owners, each) / counts, weights=counts).x
-        for each in np.atleast_2d(happened)
-    ]
-    return levels, counts, np.array(curves)
-
-
 def _p_values(truths: Array, probabilities: Array, rng: np.random.Generator) -> Array:
     """For each hypothesis, tests of overall bias and of the curve's shape, against redrawn outcomes."""
     found, replicates = [], 1_000 * probabilities.shape[1]
@@ -208,7 +198,9 @@ class Calibration:
         """How often a hypothesis was true against the probability that it was given."""
         from bfmodels.workflow.plots import plot_calibration
 
-        return plot_calibration(self, self.names[-1] if name is None else name, ax)
+        name = self.names[-1] if name is None else name
+        number = position_of(self.names, name)
+        return plot_calibration(name, self.probabilities[:, number], self.truths == number, ax)
 
     def __repr__(self) -> str:
         verdict = (

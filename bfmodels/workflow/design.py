@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import copy
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -12,20 +13,22 @@ import numpy as np
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import EstimationError, InputError, require_count, require_positive
 from bfmodels.core.markup import preformatted
+from bfmodels.core.prior import as_prior
 from bfmodels.data.statistics import require_counts
+from bfmodels.default_tests.shared.study import Study
 from bfmodels.results.analysis.curves import curve_values
 from bfmodels.results.analysis.tables import checked_probability
 from bfmodels.workflow.running import run_batches
-from bfmodels.workflow.studies import Study
+from bfmodels.workflow.studies import study_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TRUTHS = ("effect", "null")
-# A batch of vectorised tests costs about the same whatever its size.
-_BATCH, _SLOW_BATCH = 10_000, 100
-_MOST_FACTORS, _LARGEST_N = 50_000_000, 10**9
-_FIRST_LOOK, _MOST_LOOKS = 10, 100
+_MOST_FACTORS = 50_000_000
+_LARGEST_N = 10**9
+_FIRST_LOOK = 10
+_MOST_LOOKS = 100
 
 
 def design_analysis(
@@ -69,57 +72,61 @@ def design_analysis(
         The test's prior settings. A t test has two groups unless ``paired`` or ``one_sample`` is
         true, and the A/B test takes the control's rate as ``baseline``.
     """
-    study, looks = (
-        Study.of(test, alternative, options),
-        np.unique(curve_values("n", np.atleast_1d(n))),
-    )
-    require_counts("n", looks, study.fewest)
-    if sequential and len(looks) == 1:
-        looks = np.unique(np.linspace(min(_FIRST_LOOK, looks[0]), looks[0], _MOST_LOOKS).round())
+    study = study_of(test, alternative, {name: _own(x) for name, x in options.items()})
+    looks = _looks(n, study.fewest, sequential)
     if require_positive("threshold", threshold) <= 1:
         raise InputError(f"threshold must be a Bayes factor above 1, not {threshold!r}.")
-    is_slow = study.test == "ab_test"
-    count = require_count(
-        "n_simulations", (500 if is_slow else 10_000) if n_simulations is None else n_simulations
-    )
+    count = study.simulations if n_simulations is None else n_simulations
+    count = require_count("n_simulations", count)
     if count * len(looks) > _MOST_FACTORS:
         raise InputError(
             f"n_simulations times the number of sizes must be at most {_MOST_FACTORS:,}."
         )
-    size = _SLOW_BATCH if is_slow else _BATCH
-    counts = np.diff([*range(0, count, size), count]).tolist()
+    counts = np.diff([*range(0, count, study.batch), count]).tolist()
     seeds = generator(random_seed).integers(2**62, size=(2, len(counts))).tolist()
-
-    def simulate(sizes: Array, truths: int = 2) -> Array:
-        batches = [
-            (truth, sizes.astype(int), number, seed)
-            for truth, own in zip((effect, study.null)[:truths], seeds, strict=False)
-            for number, seed in zip(counts, own, strict=True)
-        ]
-        return np.concatenate(
-            run_batches(
-                study.log_factors,
-                batches,
-                executor if truths == 2 else None,
-                progressbar and truths == 2,
-                "Simulating studies",
-            )
-        ).reshape(truths, count, -1)
-
+    with_effect = _Simulation(study, _own(effect), counts, seeds[0])
+    under_null = _Simulation(study, study.null, counts, seeds[1])
+    batches = [*with_effect.batches(looks), *under_null.batches(looks)]
+    logs = run_batches(study.log_factors, batches, executor, progressbar, "Simulating studies")
     title = (
-        f"{'Sequential' if sequential else 'Fixed-n'} design for {study.test}: "
+        f"{'Sequential' if sequential else 'Fixed-n'} design for {study.name()}: "
         f"{alternative} against H0, effect {effect}, threshold {threshold:g}"
     )
+    log_bf = np.concatenate(logs).reshape(len(TRUTHS), count, -1)
     return DesignAnalysis(
-        title,
-        looks.astype(int),
-        simulate(looks),
-        float(threshold),
-        sequential,
-        alternative,
-        study.fewest,
-        lambda size: simulate(np.array([size]), 1)[0],
+        title, looks, log_bf, float(threshold), sequential, alternative, with_effect
     )
+
+
+def _own(value: Any) -> Any:
+    """A copy that the caller cannot change, with another library's prior as a `Prior`."""
+    return copy.deepcopy(as_prior(value) or value)
+
+
+def _looks(n: Any, fewest: int, sequential: bool) -> Array:
+    looks = np.unique(curve_values("n", np.atleast_1d(n)))
+    require_counts("n", looks, fewest)
+    if sequential and len(looks) == 1:
+        looks = np.unique(np.linspace(min(_FIRST_LOOK, looks[0]), looks[0], _MOST_LOOKS).round())
+    return looks.astype(int)
+
+
+@dataclass(frozen=True, eq=False)
+class _Simulation:
+    """The studies under one truth, in batches with a seed each, so that they can be run again."""
+
+    study: Study
+    effect: Any
+    counts: Sequence[int]
+    seeds: Sequence[int]
+
+    def batches(self, looks: Array) -> list[tuple[Any, Array, int, int]]:
+        """The arguments of `Study.log_factors`."""
+        return [(self.effect, looks, *each) for each in zip(self.counts, self.seeds, strict=True)]
+
+    def at_size(self, size: int) -> Array:
+        batches = self.batches(np.array([size]))
+        return np.concatenate([self.study.log_factors(*batch) for batch in batches])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,17 +139,16 @@ class DesignAnalysis:
     threshold: float
     sequential: bool
     alternative: str
-    _fewest: int
-    _at_size: Callable[[int], Array]
+    _with_effect: _Simulation
 
     @property
     def verdicts(self) -> Array:
         """At each size: 1 for the alternative, -1 for the null, 0 for neither. A stop is final."""
-        crossed = np.sign(self.log_bf) * (np.abs(self.log_bf) >= np.log(self.threshold))
+        crossed = np.where(np.abs(self.log_bf) >= np.log(self.threshold), np.sign(self.log_bf), 0)
         if not self.sequential:
             return crossed
         first = np.take_along_axis(crossed, np.abs(crossed).argmax(axis=-1, keepdims=True), axis=-1)
-        return first * (np.cumsum(np.abs(crossed), axis=-1) > 0)
+        return np.where(np.cumsum(np.abs(crossed), axis=-1) > 0, first, 0)
 
     def table(self) -> pd.DataFrame:
         """For each truth and size: the chance of each outcome, its simulation error, and the mean n."""
@@ -191,11 +197,17 @@ class DesignAnalysis:
                     "or a higher threshold."
                 )
             return int(self.sizes[reached.argmax()])
+        return self._fixed_size(power)
+
+    def _fixed_size(self, power: float) -> int:
+        """By bisection, with the same random numbers at every size."""
 
         def suffices(size: int) -> bool:
-            return bool(np.mean(self._at_size(size) >= np.log(self.threshold)) >= power)
+            compelling = self._with_effect.at_size(size) >= np.log(self.threshold)
+            return bool(np.mean(compelling) >= power)
 
-        low, high = self._fewest - 1, int(self.sizes[-1])
+        low = self._with_effect.study.fewest - 1
+        high = int(self.sizes[-1])
         while not suffices(high):
             low, high = high, 2 * high
             if high > _LARGEST_N:
@@ -210,9 +222,12 @@ class DesignAnalysis:
 
     def plot(self, ax: Any = None) -> Any:
         """The Bayes factors to expect at one size, or the chances of each outcome over several."""
-        from bfmodels.workflow.plots import plot_design
+        from bfmodels.workflow.plots import plot_chances, plot_expected_factors
 
-        return plot_design(self, ax)
+        if len(self.sizes) > 1:
+            return plot_chances(self.table(), self.threshold, self.sequential, ax)
+        logs = self.log_bf[..., 0]
+        return plot_expected_factors(self.table(), logs, self.threshold, self.alternative, ax)
 
     def __repr__(self) -> str:
         shown = self.sizes[-1:] if self.sequential else self.sizes

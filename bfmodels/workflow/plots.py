@@ -1,72 +1,60 @@
 """Figures of design analyses and calibrations."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
-from bfmodels.core.model_names import position_of
+from bfmodels.core.arrays import Array
 from bfmodels.results.plots.factors import factor_axis
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
-from bfmodels.workflow.calibration import Calibration, recalibrated
-
-if TYPE_CHECKING:
-    from bfmodels.workflow.design import DesignAnalysis
+from bfmodels.workflow.reliability import recalibrated
 
 _TRUTHS = ("Effect is real", "Null is true")
 
 
-def plot_design(design: DesignAnalysis, ax: Axes | None) -> Axes:
-    ax, table = axes(ax), design.table()
-    if len(design.sizes) > 1:
-        for (_, rows), truth, colour in zip(
-            table.groupby("truth", sort=False), _TRUTHS, COLOURS, strict=False
-        ):
-            for outcome, style in (("compelling", "-"), ("misleading", "--")):
-                ax.plot(
-                    design.sizes, rows[outcome], style, color=colour, label=f"{truth}: {outcome}"
-                )
-        chance = "Chance of having stopped" if design.sequential else "Chance"
-        ax.set(
-            xlabel="n in each group",
-            ylabel=f"{chance} at a factor of {design.threshold:g}",
-            ylim=(0, 1),
-        )
-    else:
-        limit, logs = np.log(design.threshold), design.log_bf[..., 0]
-        bins = np.linspace(
-            min(np.quantile(logs, 0.002), -limit), max(np.quantile(logs, 0.99), limit), 70
-        )
-        for own, truth, colour, chance in zip(
-            logs, _TRUTHS, COLOURS, table["compelling"], strict=False
-        ):
-            ax.stairs(
-                np.histogram(own, bins)[0] / len(own),
-                bins,
-                fill=True,
-                alpha=0.5,
-                color=colour,
-                label=f"{truth}: {chance:.0%} compelling",
-            )
-        ax.set_xlim(factor_axis(ax.xaxis, bins[0], bins[-1]))
-        ax.axvspan(
-            -limit, limit, color=GREY, alpha=0.12, linewidth=0, zorder=0, label="Inconclusive"
-        )
-        ax.set(
-            xlabel=plain(f"BF({design.alternative} / H0) at n = {design.sizes[0]}"),
-            ylabel="Share of studies",
-        )
+def _with_legend_above(ax: Axes) -> Axes:
     ax.legend(frameon=False, fontsize=9, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
 
 
-def plot_calibration(calibration: Calibration, name: str, ax: Axes | None) -> Axes:
-    number, ax = position_of(calibration.names, name), axes(ax, 4.5, 4.5)
-    predicted = calibration.probabilities[:, number]
+def plot_chances(table: pd.DataFrame, threshold: float, sequential: bool, ax: Axes | None) -> Axes:
+    """A design analysis's table, along its sizes."""
+    ax = axes(ax)
+    by_truth = table.groupby("truth", sort=False)
+    for (_, rows), truth, colour in zip(by_truth, _TRUTHS, COLOURS, strict=False):
+        sizes = rows.index.get_level_values("n")
+        for outcome, style in (("compelling", "-"), ("misleading", "--")):
+            ax.plot(sizes, rows[outcome], style, color=colour, label=f"{truth}: {outcome}")
+    chance = "Chance of having stopped" if sequential else "Chance"
+    ax.set(xlabel="n in each group", ylabel=f"{chance} at a factor of {threshold:g}", ylim=(0, 1))
+    return _with_legend_above(ax)
+
+
+def plot_expected_factors(
+    table: pd.DataFrame, logs: Array, threshold: float, alternative: str, ax: Axes | None
+) -> Axes:
+    """For a design of one size, the log factors of the studies under each truth."""
+    ax = axes(ax)
+    limit = np.log(threshold)
+    low, high = np.quantile(logs, [0.002, 0.99])
+    bins = np.linspace(min(low, -limit), max(high, limit), 70)
+    chances = table["compelling"]
+    for own, truth, colour, chance in zip(logs, _TRUTHS, COLOURS, chances, strict=False):
+        shares = np.histogram(own, bins)[0] / len(own)
+        label = f"{truth}: {chance:.0%} compelling"
+        ax.stairs(shares, bins, fill=True, alpha=0.5, color=colour, label=label)
+    ax.set_xlim(factor_axis(ax.xaxis, bins[0], bins[-1]))
+    ax.axvspan(-limit, limit, color=GREY, alpha=0.12, linewidth=0, zorder=0, label="Inconclusive")
+    size = table.index.get_level_values("n")[0]
+    ax.set(xlabel=plain(f"BF({alternative} / H0) at n = {size}"), ylabel="Share of studies")
+    return _with_legend_above(ax)
+
+
+def plot_calibration(name: str, predicted: Array, was_true: Array, ax: Axes | None) -> Axes:
+    """One hypothesis's probability in each simulation, against whether it made the data."""
+    ax = axes(ax, 4.5, 4.5)
     redrawn = np.random.default_rng(0).random((300, len(predicted))) < predicted
-    levels, _, curves = recalibrated(predicted, np.vstack([calibration.truths == number, redrawn]))
+    levels, _, curves = recalibrated(predicted, np.vstack([was_true, redrawn]))
     low, high = np.quantile(curves[1:], [0.025, 0.975], axis=0)
     ax.fill_between(
         levels, low, high, color=GREY, alpha=0.2, linewidth=0, label="95% band if correct"

@@ -2,84 +2,113 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bfmodels.core.arrays import Array
-from bfmodels.estimators.special.sobol import UniformPoints
+from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints, replicated_mean
 
-REPLICATES = 12
 _SCAN = np.sinh(np.linspace(-3.0, 3.8, 25))
 _SCAN_WEIGHTS = np.gradient(_SCAN)
 _FINE = np.sinh(np.linspace(-3.0, 3.8, 513))
 _PANELS = np.diff(_FINE)
-_FIRST_SIZE, _LAST_SIZE = 64, 8_192
+_FIRST_SIZE = 64
+_LAST_SIZE = 8_192
 _WEAK_CORRELATION = 0.05
 _ADAPTATIONS = 2
+# Far from the mode the curvature can be nearly singular, and then a Newton step is some twenty times
+# too long. No step goes further than this many widths of the scan.
+_LONGEST_STEP = 16
 
 type LogDensity = Callable[[Array], Array]
 
 
+class CopulaIntegral(NamedTuple):
+    """``errors`` are loadings on the replicates. The mode and widths suit a similar density too."""
+
+    log_value: float
+    errors: Array
+    centre: Array
+    width: Array
+
+
+class _Mode(NamedTuple):
+    """The middle of a density, its widths and log slices there, and its normalised curvature."""
+
+    centre: Array
+    width: Array
+    slices: Array
+    precision: Array
+
+
+class _Copula:
+    """Normal scores with a mean and a covariance, mapped onto a histogram of each coordinate."""
+
+    def __init__(self, mode: _Mode) -> None:
+        self._mode = mode
+        covariance = np.linalg.inv(mode.precision)
+        widening = np.diag(covariance)  # of each marginal's variance over its slice's
+        self._middle = np.zeros((len(widening), 1))
+        self._root = np.linalg.cholesky(covariance / np.sqrt(np.outer(widening, widening)))
+        # A steep flank would make the spline ring, so it is fitted on a compressed scale.
+        heights = 4 * np.sinh(np.arcsinh(mode.slices / 4) @ _spline())
+        masses = np.exp(np.maximum(heights / widening[:, None], -25)) * _PANELS
+        self._masses = masses / masses.sum(axis=1, keepdims=True)
+        self._below = np.cumsum(self._masses, axis=1) - self._masses
+
+    def place(self, uniform: Array) -> tuple[Array, Array, Array]:
+        """For rows of uniform numbers: the points, their log density and their normal scores."""
+        free = ndtri(uniform.T)
+        tied = np.clip(self._middle + self._root @ free, -8, 8)
+        ranks = ndtr(tied)
+        rows = np.arange(len(ranks))[:, None]
+        pairs = zip(self._below, ranks, strict=True)
+        panel = np.array([np.searchsorted(*pair, "right") for pair in pairs]) - 1
+        density = self._masses[rows, panel] / _PANELS[panel]
+        offsets = _FINE[panel] + (ranks - self._below[rows, panel]) / density
+        log_density = np.sum(np.log(density) + (tied**2 - free**2) / 2, axis=0)
+        log_volume = np.log(self._mode.width * np.diag(self._root)).sum()
+        return self._mode.centre + self._mode.width * offsets.T, log_density - log_volume, tied
+
+    def refit(self, scores: Array, log_weights: Array) -> bool:
+        """To weighted normal scores, unless one point holds nearly all the weight."""
+        weights = np.exp(log_weights - log_weights.max())
+        if weights.sum() < 1.01:
+            return False
+        self._middle = np.average(scores, axis=1, weights=weights)[:, None]
+        covariance = np.cov(scores, aweights=weights) + 0.05 * np.eye(len(scores))
+        self._root = np.linalg.cholesky(covariance)
+        return True
+
+
 def copula_integral(
     log_density: LogDensity, centre: Array, width: Array, target_mcse: float, points: UniformPoints
-) -> tuple[float, Array, Array, Array]:
-    """Importance sampling, starting from a guess of the mode and its widths.
-
-    Returns the log integral, its error as loadings on the replicates of ``points``, and the mode
-    and widths, which are a good guess for a similar density.
-    """
-    centre, width, slices, precision = _locate(log_density, centre, width)
-    covariance = np.linalg.inv(precision)
-    widening = np.diag(covariance)  # of each marginal's variance over its slice's
-    root = np.linalg.cholesky(covariance / np.sqrt(np.outer(widening, widening)))
-    heights = 4 * np.sinh(np.arcsinh(slices / 4) @ _spline())  # a steep flank would make it ring
-    masses = np.exp(np.maximum(heights / widening[:, None], -25)) * _PANELS
-    masses /= masses.sum(axis=1, keepdims=True)
-    below = np.cumsum(masses, axis=1) - masses
-    size, log_weights, rows = (
-        _FIRST_SIZE,
-        np.empty((REPLICATES, 0)),
-        np.arange(len(centre))[:, None],
-    )
-    middle, adaptations = np.zeros((len(centre), 1)), 0
+) -> CopulaIntegral | None:
+    """Importance sampling from a guess of the mode and its widths; None if no mode is found."""
+    mode = _locate(log_density, centre, width)
+    if mode is None:
+        return None
+    copula = _Copula(mode)
+    size = _FIRST_SIZE
+    log_weights = np.empty((REPLICATES, 0))
+    adaptations = 0
     while True:
-        free = ndtri(
-            points.between(log_weights.shape[1], size)[..., : len(centre)]
-            .reshape(-1, len(centre))
-            .T
-        )
-        tied = np.clip(middle + root @ free, -8, 8)
-        uniform = ndtr(tied)
-        panel = (
-            np.array([np.searchsorted(*pair, "right") for pair in zip(below, uniform, strict=True)])
-            - 1
-        )
-        density = masses[rows, panel] / _PANELS[panel]
-        x = centre + width * (_FINE[panel] + (uniform - below[rows, panel]) / density).T
-        log_proposal = (
-            np.sum(np.log(density) + (tied**2 - free**2) / 2, axis=0)
-            - np.log(width * np.diag(root)).sum()
-        )
-        log_weights = np.column_stack(
-            [log_weights, (log_density(x) - log_proposal).reshape(REPLICATES, -1)]
-        )
-        means = np.exp(log_weights - log_weights.max()).mean(axis=1)
-        errors = 1.25 * (means / means.mean() - 1) / np.sqrt(REPLICATES * (REPLICATES - 1))
+        uniform = points.between(log_weights.shape[1], size)[..., : len(centre)]
+        x, log_proposal, scores = copula.place(uniform.reshape(-1, len(centre)))
+        latest = log_density(x) - log_proposal
+        log_weights = np.column_stack([log_weights, latest.reshape(REPLICATES, -1)])
+        log_value, errors = replicated_mean(log_weights)
         if np.linalg.norm(errors) <= target_mcse or size >= _LAST_SIZE:
-            return float(log_weights.max() + np.log(means.mean())), errors, centre, width
-        weights = np.exp(log_weights - log_weights.max())[:, size // 2 :].ravel()
-        if (
-            size == 2 * _FIRST_SIZE
-            and adaptations < _ADAPTATIONS
-            and np.linalg.norm(errors) > 6 * target_mcse
-        ):
-            # The curvature misled, so start again from the weighted points' own normal scores.
-            middle = np.average(tied, axis=1, weights=weights)[:, None]
-            root = np.linalg.cholesky(np.cov(tied, aweights=weights) + 0.05 * np.eye(len(centre)))
-            log_weights, adaptations = log_weights[:, :0], adaptations + 1
-            size //= 4
-        size *= 2
+            return CopulaIntegral(log_value, errors, mode.centre, mode.width)
+        is_misled = size == 2 * _FIRST_SIZE and np.linalg.norm(errors) > 6 * target_mcse
+        if is_misled and adaptations < _ADAPTATIONS and copula.refit(scores, latest):
+            log_weights = log_weights[:, :0]
+            adaptations += 1
+            size = _FIRST_SIZE
+        else:
+            size *= 2
 
 
 @cache
@@ -90,38 +119,49 @@ def _spline() -> Array:
     return CubicSpline(np.arcsinh(_SCAN), np.eye(len(_SCAN)))(np.arcsinh(_FINE[1:] - _PANELS / 2)).T
 
 
-def _locate(
-    log_density: LogDensity, centre: Array, width: Array
-) -> tuple[Array, Array, Array, Array]:
-    """The middle of the density, its widths and log slices there, and its normalised curvature."""
-    dim = len(centre)
-    first, second = np.triu_indices(dim, 1)
-    corners = np.concatenate([np.eye(dim)[first] + sign * np.eye(dim)[second] for sign in (1, -1)])
-    lines = (np.eye(dim)[:, None] * _SCAN[:, None]).reshape(-1, dim)
+def _moments(slices: Array) -> tuple[Array, Array]:
+    """The mean and the standard deviation along each slice, in widths of the scan."""
+    weights = np.exp(slices) * _SCAN_WEIGHTS
+    weights /= weights.sum(axis=1, keepdims=True)
+    mean = weights @ _SCAN
+    return mean, np.sqrt(np.maximum(weights @ _SCAN**2 - mean**2, 0))
+
+
+def _precision(at_corners: Array, stretch: Array) -> Array:
+    """From the four corners around each pair of coordinates; kept positive definite."""
+    first, second = np.triu_indices(len(stretch), 1)
+    along, across = at_corners.reshape(2, 2, -1).sum(axis=0)
+    mixed = (across - along) / 1.96 * stretch[first] * stretch[second]
+    precision = np.eye(len(stretch))
+    if np.abs(mixed).max() > _WEAK_CORRELATION:
+        precision[first, second] = precision[second, first] = mixed
+        precision += max(0.0, 0.05 - np.linalg.eigvalsh(precision)[0]) * np.eye(len(stretch))
+    return precision
+
+
+def _locate(log_density: LogDensity, centre: Array, width: Array) -> _Mode | None:
+    """Move and stretch a scan along every axis until it sits on the mass."""
+    axes = np.eye(len(centre))
+    first, second = np.triu_indices(len(centre), 1)
+    corners = np.concatenate([axes[first] + sign * axes[second] for sign in (1, -1)])
+    lines = (axes[:, None] * _SCAN[:, None]).reshape(-1, len(centre))
     offsets = np.concatenate([lines, 0.7 * corners, -0.7 * corners])
     for _ in range(60):
-        values = log_density(centre + width * offsets)
-        slices = values[: len(lines)].reshape(dim, -1)
-        slices = np.maximum(slices - slices.max(axis=1, keepdims=True), -700)
-        weights = np.exp(slices) * _SCAN_WEIGHTS
-        weights /= weights.sum(axis=1, keepdims=True)
-        shift = weights @ _SCAN
-        stretch = np.sqrt(np.maximum(weights @ _SCAN**2 - shift**2, 0))
-        is_resolved = np.all((stretch > 0.5) & (stretch < 2))
-        precision = np.eye(dim)
-        if is_resolved:
-            along, across = values[len(lines) :].reshape(2, 2, -1).sum(axis=0)
-            mixed = np.nan_to_num(
-                (across - along) / 1.96 * stretch[first] * stretch[second], posinf=0, neginf=0
-            )
-            if np.abs(mixed).max() > _WEAK_CORRELATION:
-                precision[first, second] = precision[second, first] = mixed
-                precision += max(0.0, 0.05 - np.linalg.eigvalsh(precision)[0]) * np.eye(dim)
+        on_lines, at_corners = np.split(log_density(centre + width * offsets), [len(lines)])
+        slices = on_lines.reshape(len(centre), -1)
+        tops = slices.max(axis=1, keepdims=True)
+        if not (np.isfinite(tops).all() and np.isfinite(at_corners).all()):
+            return None
+        slices = np.maximum(slices - tops, -700)
+        shift, stretch = _moments(slices)
+        if np.all((stretch > 0.5) & (stretch < 2)):
+            precision = _precision(at_corners, stretch)
             shift = stretch * np.linalg.solve(precision, shift / stretch)
             if np.all(np.abs(shift) < 0.5 * stretch):
-                break
-        centre = centre + (1 if is_resolved else 0.8) * width * shift
-        width = width * np.maximum(
-            stretch, 0.2 if is_resolved else np.maximum(0.2, 0.1 * np.abs(shift))
-        )
-    return centre, width, slices, precision
+                return _Mode(centre, width, slices, precision)
+            centre = centre + width * shift / max(1, np.abs(shift).max() / _LONGEST_STEP)
+            width = width * stretch
+        else:
+            centre = centre + 0.8 * width * shift
+            width = width * np.maximum(stretch, np.maximum(0.2, 0.1 * np.abs(shift)))
+    return None

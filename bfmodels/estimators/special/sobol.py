@@ -4,7 +4,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from bfmodels.core.arrays import Array
+from bfmodels.estimators.error_model import REPLICATE_SAFETY
 
+REPLICATES = 12
 _BITS = 30
 
 
@@ -16,6 +18,14 @@ def _net(dim: int, size: int, rng: np.random.Generator) -> Array:
 
 def _shifted(digits: Array, shift: Array) -> Array:
     return ((digits ^ shift) + 0.5) / 2**_BITS
+
+
+def replicated_mean(log_weights: Array) -> tuple[float, Array]:
+    """The log of the mean of ``(replicate, point)`` weights, and each replicate's part of its error."""
+    top = log_weights.max()
+    means = np.exp(log_weights - top).mean(axis=1)
+    errors = (means / means.mean() - 1) / np.sqrt(len(means) * (len(means) - 1))
+    return float(top + np.log(means.mean())), REPLICATE_SAFETY * errors
 
 
 class UniformPoints:

@@ -1,5 +1,6 @@
 """Bayes factors under a Zellner-Siow prior, which serves the t test and regression."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.functions import log_student_cdf
 from bfmodels.estimators.special.quadrature_1d import draw_from, log_integrals
 
+COVARIATE_SCALE = math.sqrt(2) / 4
 _BELOW = np.array([-4.2, -1.0])
 _BETWEEN = np.array([0.5, 1.0])
 _ABOVE = np.array([6.0, 24.0])
@@ -29,7 +31,9 @@ def log_factor(
     if wrong_side:  # what the data gain, this side does not
         peak = np.maximum(knee + 2, 0)
     edges = np.concatenate([knee + _BELOW, knee + (peak - knee) * _BETWEEN, peak + _ABOVE], axis=1)
-    constant = np.log(width / (2 * np.pi)) / 2 + wrong_side * np.log(2)
+    constant = np.log(width / (2 * np.pi)) / 2
+    if wrong_side:  # half of the prior, renormalised
+        constant += np.log(2)
 
     def log_integrand(log_g: Array, row: Array) -> Array:
         logs, gain = _log_density(log_g, odds[row], rows[row], predictors[row], width[row])

@@ -1,13 +1,15 @@
 """The likelihood of a standardised effect given t statistics, and its Bayes factors."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
 
 from bfmodels.core.arrays import Array
-from bfmodels.default_tests.effects import BellPrior, EffectModel, combined
-from bfmodels.default_tests.zellner import log_factor
+from bfmodels.default_tests.shared.bell_prior import BellPrior
+from bfmodels.default_tests.shared.effects import EffectLine
+from bfmodels.default_tests.shared.zellner import log_factor
 from bfmodels.estimators.special.functions import log_difference
 from bfmodels.estimators.special.quadrature_1d import interpolated, log_integrals
 
@@ -18,10 +20,8 @@ _WORTH_INTERPOLATING = 100
 def _log_tilted_chi(tilt: Array, degrees: Array) -> Array:
     """``log E exp(tilt * W)`` for a chi variable ``W``, but for a constant that depends on its degrees."""
     shift = np.arcsinh(tilt / (2 * np.sqrt(degrees)))
-    mode, k = (
-        np.ravel(np.sqrt(degrees) * np.exp(shift)),
-        np.ravel(np.broadcast_to(degrees, shift.shape)),
-    )
+    mode = np.ravel(np.sqrt(degrees) * np.exp(shift))
+    k = np.ravel(np.broadcast_to(degrees, shift.shape))
     edges = _STANDARD_EDGES / np.sqrt(mode**2 + k)[:, None]
 
     def log_integrand(log_ratio: Array, row: Array) -> Array:
@@ -65,14 +65,16 @@ class TStatistics:
             else logsumexp(logs + self.log_weights, axis=-1)
         )
 
-    def under(self, prior: BellPrior, pieces: Array) -> EffectModel:
+    def line(self, prior: BellPrior, pieces: Array) -> EffectLine:
         estimates = self.t / np.sqrt(self.size)
         precisions = 1 / (1 / self.size + estimates**2 / (2 * self.df))
         if self.log_weights is not None:
             precisions = precisions * np.exp(self.log_weights)
         centre = float(precisions @ estimates / precisions.sum())
-        return EffectModel.under(
-            prior, self.log_ratio, centre, float(precisions.sum() ** -0.5), pieces
+        width = float(precisions.sum() ** -0.5)
+        peaks = [(centre, width), (prior.location, prior.scale)]
+        return EffectLine(
+            self.log_ratio, prior.log_density, peaks, 60 * width, pieces, prior.log_masses(pieces)
         )
 
     def log_factors(self, prior: BellPrior, pieces: Array) -> Array:
@@ -80,46 +82,47 @@ class TStatistics:
             return logsumexp(
                 cauchy_factors(self.t, self.size, self.df, prior.scale) + self.log_weights, axis=1
             )
-        return combined(self.under(prior, pieces).log_masses) - combined(prior.log_masses(pieces))
+        return self.line(prior, pieces).log_factors()
 
 
 def is_default(prior: BellPrior, pieces: Array) -> bool:
     return prior.df == 1 and prior.location == 0 and len(pieces) == 2
 
 
+def _both_and_against(t: Array, df: Array, width: Array) -> Array:
+    """The two-sided log factor, and that of the side which the data speak against."""
+    odds = t**2 / df
+    return np.array(
+        [log_factor(odds, df + 2, np.ones(1), width, wrong_side=side) for side in (False, True)]
+    )
+
+
+def _of_strength(df: Array, width: Array, strength: Array) -> Array:
+    return _both_and_against(np.sinh(strength), df, width)
+
+
+def _common_designs(df: Array, width: Array) -> list[Array]:
+    """The rows of each design that so many tests share that interpolating over t pays."""
+    if len(df) < _WORTH_INTERPOLATING:
+        return []
+    _, owners, counts = np.unique(df + 1j * width, return_inverse=True, return_counts=True)
+    if counts.max() < _WORTH_INTERPOLATING:
+        return []
+    groups = np.split(np.argsort(owners), np.cumsum(counts)[:-1])
+    return [rows for rows in groups if len(rows) >= _WORTH_INTERPOLATING]
+
+
 def cauchy_factors(t: Array, size: Array, df: Array, scale: Array | float) -> Array:
     """H1, H+ and H- for flat arrays of tests, with the effect integrated out in closed form."""
-    odds, width = t**2 / df, size * scale**2
-
-    def direct(odds: Array, df: Array, width: Array) -> Array:
-        return np.array(
-            [log_factor(odds, df + 2, np.ones(1), width, wrong_side=side) for side in (False, True)]
-        )
-
-    both, left = np.empty((2, len(t))), np.ones(len(t), dtype=bool)
-    if len(t) >= _WORTH_INTERPOLATING:
-        designs, owners, counts = np.unique(
-            df + 1j * width, return_inverse=True, return_counts=True
-        )
-        groups = (
-            np.split(np.argsort(owners), np.cumsum(counts)[:-1])
-            if counts.max() >= _WORTH_INTERPOLATING
-            else []
-        )
-        for design, rows in zip(designs, groups, strict=False):
-            if len(rows) >= _WORTH_INTERPOLATING:
-
-                def of_design(x: Array, design: complex = design) -> Array:
-                    return direct(
-                        np.sinh(x) ** 2 / design.real, np.array(design.real), np.array(design.imag)
-                    )
-
-                both[:, rows], left[rows] = (
-                    interpolated(of_design, np.arcsinh(np.abs(t[rows]))),
-                    False,
-                )
+    width = size * scale**2
+    both = np.empty((2, len(t)))
+    left = np.ones(len(t), dtype=bool)
+    for rows in _common_designs(df, width):
+        of_design = partial(_of_strength, df[rows[0]], width[rows[0]])
+        both[:, rows] = interpolated(of_design, np.arcsinh(np.abs(t[rows])))
+        left[rows] = False
     if left.any():
-        both[:, left] = direct(odds[left], df[left], width[left])
+        both[:, left] = _both_and_against(t[left], df[left], width[left])
     two_sided, against = both
     towards = log_difference(two_sided + np.log(2), against)
     return np.array(
@@ -142,13 +145,13 @@ def unequal_variances(difference: float, squares: Array, sizes: Array) -> tuple[
     reach = 8 * width + 40 / sizes.min()
     log_odds = np.arange(modes[0] - reach, modes[1] + reach, width / 2)[:, None] * [1, -1]
     variances = 2 / (1 + np.exp(-log_odds))
-    size, residual = 1 / np.sum(variances / sizes, axis=1), np.sum(squares / variances, axis=1)
+    size = 1 / np.sum(variances / sizes, axis=1)
+    residual = np.sum(squares / variances, axis=1)
     log_weights = (
         np.log(variances) @ (1 - sizes / 2) - np.log(np.sum(sizes / variances, axis=1)) / 2
     )
-    fitted, null = (
-        log_weights - (df + 1) / 2 * np.log(residual + x * size * difference**2) for x in (0, 1)
-    )
+    fitted = log_weights - (df + 1) / 2 * np.log(residual)
+    null = log_weights - (df + 1) / 2 * np.log(residual + size * difference**2)
     kept = (null > null.max() - 40) | (fitted > fitted.max() - 40) | (len(null) < 300)
     error = np.sqrt(residual / df / size)[kept]
     return TStatistics(
@@ -167,10 +170,8 @@ def draw_sigma(
             np.abs(effects[:, None] - grid).argmin(axis=1)
         ]
         component = np.argmax(logs + rng.gumbel(size=logs.shape), axis=1)
-    tilt, degrees = (
-        statistics.tilt(effects)[np.arange(len(effects)), component, None],
-        statistics.df[0] + 1,
-    )
+    tilt = statistics.tilt(effects)[np.arange(len(effects)), component, None]
+    degrees = statistics.df[0] + 1
     mode = np.sqrt(degrees) * np.exp(np.arcsinh(tilt / (2 * np.sqrt(degrees))))
     shifts = (np.arange(-120, 50) + rng.random(tilt.shape)) / 10 / np.sqrt(mode**2 + degrees)
     logs = degrees * (shifts - np.expm1(shifts)) - (mode * np.expm1(shifts)) ** 2 / 2

@@ -1,6 +1,5 @@
-"""The columns and terms of a regression or an ANOVA, and the comparison of their models."""
+"""The columns and terms of a regression or an ANOVA, read from a formula and a table."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +8,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
-from bfmodels.core.model_names import ModelNames
-from bfmodels.data.columns import Factor, as_factor, dropped_rows_note
+from bfmodels.data.columns import Factor, as_factor
 from bfmodels.data.formulas import (
     Table,
     Term,
@@ -22,9 +20,7 @@ from bfmodels.data.formulas import (
     term_matrix,
     term_name,
 )
-from bfmodels.default_tests.results import DefaultSource
-from bfmodels.results.comparison import Comparison
-from bfmodels.results.scores import Scores
+from bfmodels.data.statistics import centred
 
 _MOST_CODES = 7
 
@@ -86,7 +82,7 @@ class LinearDesign:
                 f"Too few rows: {matrix.shape[1] - 1} predictors need {matrix.shape[1] + 1}, and "
                 f"there are {len(matrix)}."
             )
-        matrix = matrix - matrix.mean(axis=0)
+        matrix = centred(matrix)
         factor = np.linalg.qr(matrix / (np.linalg.norm(matrix, axis=0) + 1e-300), mode="r")
         owners = [term_name(self.fixed[n]) for n in terms for _ in self.matrices[n].T]
         for owner, remainder in zip([*owners, None], np.abs(np.diag(factor)), strict=True):
@@ -96,49 +92,21 @@ class LinearDesign:
                     "told apart. Drop one."
                 )
             if remainder < 1e-12:
-                raise InputError(
-                    f"The predictors give {self.response!r} exactly, so the evidence is "
-                    "unbounded. Remove the one that repeats it."
-                )
+                raise self.exact_fit_error()
         return factor
 
-    def comparison(
-        self,
-        title: str,
-        masks: Array,
-        logs: Array,
-        errors: Array,
-        method: str,
-        priors: str,
-        build: Callable[[int], Any],
-        **more: Any,
-    ) -> Comparison:
-        names = ModelNames([term_name(term) for term in self.fixed], masks)
-        random = [f"({term_name(slope)}|{term_name(groups)})" for slope, groups in self.random]
-
-        def describe(name: str) -> dict[str, Any]:
-            return {
-                "description": f"{self.response} ~ "
-                f"{' + '.join([*(names.terms_of(names.index(name)) or ['1']), *random])}",
-                "method": method,
-            }
-
-        notes = (priors, *dropped_rows_note(self.dropped))
-        source = DefaultSource(
-            f"{title}, {len(self.y):,} rows",
-            names,
-            describe,
-            lambda name: build(int(masks[names.index(name)])),
-            notes,
-            **more,
+    def exact_fit_error(self) -> InputError:
+        return InputError(
+            f"The predictors give {self.response!r} exactly, so the evidence is unbounded. Remove "
+            "the one that repeats it."
         )
-        return Comparison(Scores(names, logs - logs[0], errors, relative_to="H0"), source.details)
 
 
 def read_design(
     text: str, data: Any, *, subject: str | None = None, codes_are_factors: bool = False
 ) -> LinearDesign:
-    formula, table = parse_formula(text), Table(data)
+    formula = parse_formula(text)
+    table = Table(data)
     if not formula.fixed or formula.offsets:
         raise InputError(f"The formula {text!r} needs a term to test, and takes no offset.")
     slopes = [*formula.fixed, *(slope for slope, _ in formula.random)]

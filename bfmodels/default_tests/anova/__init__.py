@@ -1,0 +1,1 @@
+"""The default ANOVA of Rouder, Morey, Speckman and Province (2012), with random slopes."""

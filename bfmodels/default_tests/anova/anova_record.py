@@ -1,0 +1,107 @@
+"""The ANOVA's public function and its record."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from bfmodels.core.arrays import Array, Seed, generator
+from bfmodels.core.errors import require_positive
+from bfmodels.core.model_names import hierarchical_masks
+from bfmodels.data.designs import read_design
+from bfmodels.default_tests.anova.g_integrals import GIntegrals
+from bfmodels.default_tests.shared.linear_record import LinearTest
+from bfmodels.default_tests.shared.zellner import COVARIATE_SCALE
+from bfmodels.hypotheses.hypothesis import Hypothesis
+from bfmodels.results.comparison import Comparison
+from bfmodels.results.scores import Scores
+
+MOST_MODELS = 10_000
+_SCALES = ("scale_fixed", "scale_random", "scale_covariates")
+
+
+def anova(
+    formula: str,
+    data: Any,
+    *,
+    subject: str | None = None,
+    scale_fixed: float = 0.5,
+    scale_random: float = 1,
+    scale_covariates: float = COVARIATE_SCALE,
+    random_seed: Seed = None,
+) -> Comparison:
+    """Compare every model that holds the lower-order terms of its interactions.
+
+    Parameters
+    ----------
+    formula
+        Such as ``"rt ~ cue * load + age"``. Columns of labels are factors and columns of numbers
+        covariates; ``C(x)`` and ``I(x)`` say which. ``(1|id)`` adds exactly that random term.
+    subject
+        For repeated measures, the column of subjects. Every model then holds their intercepts
+        and the random slopes that the design supports (van den Bergh, Wagenmakers and Aust 2023).
+    scale_fixed, scale_random, scale_covariates
+        Of the priors on standardised effects.
+    random_seed
+        For the quasi-random points of the integrals. By default every run uses the same ones.
+
+    Returns
+    -------
+    Comparison
+        Models are named by their fixed terms, such as ``"cue + load"``, and the null is ``H0``.
+        ``.inclusion()`` gives the evidence for each term.
+    """
+    design = read_design(formula, data, subject=subject, codes_are_factors=True)
+    seed = int(generator(0 if random_seed is None else random_seed).integers(2**62))
+    return Anova(design, scale_fixed, scale_random, scale_covariates, seed).compare()
+
+
+@dataclass(frozen=True, eq=False)
+class Anova(LinearTest):
+    settings = ("scale", *_SCALES)
+
+    scale_fixed: float
+    scale_random: float
+    scale_covariates: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        for name in _SCALES:
+            object.__setattr__(self, name, require_positive(name, getattr(self, name)))
+
+    @property
+    def title(self) -> str:
+        return f"ANOVA, {len(self.design.y):,} rows"
+
+    def priors(self) -> str:
+        scales = [f"{self.scale_fixed:.4g} for fixed effects"]
+        if self.design.random:
+            scales.append(f"{self.scale_random:.4g} for random ones")
+        if any(map(self.design.is_continuous, self.design.fixed)):
+            scales.append(f"{self.scale_covariates:.4g} for covariates")
+        return f"Prior scales: {', '.join(scales)}."
+
+    def with_setting(self, setting: str, value: float) -> Self:
+        return super().with_setting("scale_fixed" if setting == "scale" else setting, value)
+
+    def masks(self) -> Array:
+        way_on = "Leave out the highest interactions, or use compare_terms(glm(...))."
+        return hierarchical_masks(self.design.fixed, MOST_MODELS, way_on)
+
+    def scores(self) -> Scores:
+        masks = self.names.masks.tolist()
+        scales = [self.scale_fixed] * len(self.design.fixed)
+        scales += [self.scale_random] * len(self.design.random)
+        scales.append(self.scale_covariates)
+        integrals = GIntegrals(self.design, np.array(scales), np.random.default_rng(self.seed))
+        logs, own, shared = map(np.array, zip(*map(integrals.of_model, masks), strict=True))
+        return Scores(self.names, logs - logs[0], own, shared, relative_to="H0")
+
+    def model(self, name: str) -> Hypothesis:
+        from bfmodels.default_tests.shared.linear_model import linear_model
+
+        terms = self.terms_of(name)
+        covariates = [term for term in terms if self.design.is_continuous(term)]
+        factors = {term: self.scale_fixed for term in terms if term not in covariates}
+        random = dict.fromkeys(self.design.random, self.scale_random)
+        return linear_model(self.design, covariates, self.scale_covariates, factors, random)

@@ -1,0 +1,161 @@
+"""Each model's evidence, as an integral over the logs of its prior variances ``g``.
+
+The route depends on the model's fit: the outcome's sum of squares over that of its least-squares
+residuals. The fit bounds how large a ``g`` can be, and how many digits the cross-products lose.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bfmodels.core.arrays import Array
+from bfmodels.data.designs import LinearDesign
+from bfmodels.default_tests.anova.anova_columns import AnovaColumns
+from bfmodels.default_tests.anova.square_roots import SquareRoots
+from bfmodels.default_tests.anova.variance_components import CrossProducts, Marginal
+from bfmodels.estimators.error_model import LINEAR_QUADRATURE_ERROR, RESIDUAL_ROUNDING
+from bfmodels.estimators.special.box_integral import box_integral
+from bfmodels.estimators.special.copula import copula_integral
+from bfmodels.estimators.special.quadrature_1d import log_integrals
+from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints
+from bfmodels.estimators.target import Budget, Target
+
+_TARGET_MCSE = 5e-4
+_EDGES = np.array([-6.0, -2, 0, 2, 5, 9, 14, 20, 27, 36])
+# At these log g the prior no longer shrinks the effects, as far as each marginal can tell.
+_FLAT_FOR_PRODUCTS = 18.0
+_FLAT_FOR_ROOTS = 62.0
+# Cross-products cannot resolve 1 / g below eps, so above this fit they would cut off a tail.
+_MOST_FIT_FOR_PRODUCTS = 1e6
+# Residuals below 1e-12 of the outcome are mostly rounding.
+_EXACT_FIT = 1e24
+# A term's g may stay at its prior's peak, leaving the effect to the noise or to a random term, or
+# rise to the size of the effect. With the fit this far above a prior's squared scale, a valley
+# can lie between the two that slices through either do not cross.
+_MOST_FIT_FOR_SLICES = 400
+
+
+class LogEvidence(NamedTuple):
+    """``shared_errors`` are loadings on the replicates of the points that all models use."""
+
+    value: float
+    own_error: float
+    shared_errors: Array = np.zeros(REPLICATES)
+
+
+@dataclass(frozen=True)
+class _Integrand:
+    """``widths`` has an entry for every g, and a point has one for each that is ``used``."""
+
+    marginal: Marginal
+    used: list[int]
+    widths: Array
+    columns: int
+
+    def _every_g(self, points: Array) -> Array:
+        log_g = np.zeros((len(points), len(self.widths)))
+        log_g[:, self.used] = points
+        return log_g
+
+    def __call__(self, points: Array) -> Array:
+        """Each g is InverseGamma(1/2, width / 2)."""
+        widths = self.widths[self.used]
+        with np.errstate(over="ignore"):
+            log_priors = (np.log(widths / (2 * np.pi)) - points - widths * np.exp(-points)) / 2
+        return self.marginal(self._every_g(points)) + log_priors.sum(axis=1)
+
+    def fits(self, points: Array) -> Array:
+        return np.exp(self.marginal.log_fit(self._every_g(points)))
+
+
+class GIntegrals:
+    """``scales`` are those of the priors, for every g as `AnovaColumns` numbers them."""
+
+    def __init__(self, design: LinearDesign, scales: Array, rng: np.random.Generator) -> None:
+        self._design = design
+        self._rows = len(design.y)
+        self._scales = scales
+        self._rng = rng
+        self._columns = AnovaColumns(design)
+        self._products = CrossProducts(self._columns.dense, self._columns.unit_terms)
+        # The covariates' columns have length 1, so their g is larger by the number of rows.
+        self._units = np.append(np.ones(len(scales) - 1), self._rows)
+        self._widths = self._units * scales**2
+        self._points = UniformPoints(len(scales), REPLICATES, rng)
+        # Each model's mode is the next one's first guess.
+        self._centre = np.log(self._widths)
+        self._spread = np.ones(len(scales))
+
+    @cached_property
+    def _roots(self) -> SquareRoots:
+        return SquareRoots(self._columns.dense, self._columns.unit_terms)
+
+    def of_model(self, mask: int) -> LogEvidence:
+        integrand, fit = self._integrand(mask)
+        if not integrand.used:
+            return LogEvidence(float(integrand(np.empty((1, 0)))[0]), 0.0)
+        if len(integrand.used) == 1:
+            return self._by_quadrature(integrand, fit)
+        is_moderate = fit <= _MOST_FIT_FOR_SLICES * self._scales[integrand.used].min() ** 2
+        found = self._by_slices(integrand) if is_moderate else None
+        return found or self._by_tempering(integrand, fit)
+
+    def _integrand(self, mask: int) -> tuple[_Integrand, float]:
+        """On cross-products if they keep enough digits; and the model's fit."""
+        columns = self._columns.of_model(mask)
+        marginal = self._products.of_model(columns)
+        integrand = _Integrand(marginal, columns.used, self._widths, columns.basis.shape[1])
+        log_units = np.log(self._units[columns.used])[None]
+        fit = integrand.fits(log_units + _FLAT_FOR_PRODUCTS).item()
+        allowed = LINEAR_QUADRATURE_ERROR if len(columns.used) == 1 else _TARGET_MCSE
+        if fit < _MOST_FIT_FOR_PRODUCTS and RESIDUAL_ROUNDING * self._rows * fit < allowed / 10:
+            return integrand, fit
+        integrand = replace(integrand, marginal=self._roots.of_model(columns))
+        return integrand, integrand.fits(log_units + _FLAT_FOR_ROOTS).item()
+
+    def _rounding_error(self, fit: float) -> float:
+        if not fit < _EXACT_FIT:
+            raise self._design.exact_fit_error()
+        return RESIDUAL_ROUNDING * self._rows * math.sqrt(fit)
+
+    def _by_quadrature(self, integrand: _Integrand, fit: float) -> LogEvidence:
+        error = max(LINEAR_QUADRATURE_ERROR, self._rounding_error(fit))
+        (only,) = integrand.used
+        edges = math.log(self._widths[only] / integrand.columns) + _EDGES
+        # Beyond the fit the density falls at least as 1 / g, so 25 further on it has ended.
+        end = math.log(self._units[only] * fit) + 25
+        edges = np.append(edges, np.arange(edges[-1] + 5, end + 5, 5))
+        logs = log_integrals(lambda x, _: integrand(x.reshape(-1, 1)).reshape(x.shape), edges[None])
+        return LogEvidence(float(logs[0]), error)
+
+    def _by_slices(self, integrand: _Integrand) -> LogEvidence | None:
+        """None if the mode was not found."""
+        used = integrand.used
+        found = copula_integral(
+            integrand, self._centre[used], self._spread[used], _TARGET_MCSE, self._points
+        )
+        if found is None:
+            return None
+        self._centre[used] = found.centre
+        self._spread[used] = found.width
+        if np.linalg.norm(found.errors) <= 2 * _TARGET_MCSE:
+            return LogEvidence(found.log_value, 0.0, found.errors)
+        from bfmodels.estimators.routes.integrate import from_rough_points
+
+        rough = found.centre + found.width * self._rng.standard_normal((256, len(used)))
+        target = Target(len(used), integrand)
+        estimate = from_rough_points(target, rough, budget=Budget(_TARGET_MCSE), rng=self._rng)
+        return LogEvidence(estimate.log_value, estimate.mcse)
+
+    def _by_tempering(self, integrand: _Integrand, fit: float) -> LogEvidence:
+        """Over a box from below each prior's peak to above the largest g that the fit allows."""
+        widths = self._widths[integrand.used]
+        low = np.log(widths / self._rows) - 2
+        high = np.log(widths + self._units[integrand.used] * fit) + 6
+        found = box_integral(integrand, low, high, _TARGET_MCSE, self._rng)
+        # A saturated model fits exactly, but not at the g that hold its mass.
+        rounding = self._rounding_error(float(integrand.fits(found.draws).mean()))
+        return LogEvidence(found.log_value, math.hypot(found.mcse, rounding))

@@ -1,0 +1,1 @@
+"""The test of a Pearson correlation (Ly, Verhagen and Wagenmakers 2016)."""

@@ -1,0 +1,1 @@
+"""What several default tests have in common."""

@@ -1,0 +1,99 @@
+"""A planned study of one default test, simulated as log Bayes factors at each look at its data."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import InputError, require_choice
+from bfmodels.core.prior import Prior, as_prior, in_pymc_terms
+from bfmodels.default_tests.shared.bell_prior import BellPrior
+from bfmodels.results.comparison import Comparison
+
+
+@dataclass(frozen=True)
+class Study(ABC):
+    """``alternative`` is the hypothesis to hold against H0, and ``options`` are the user's.
+
+    Attributes
+    ----------
+    functions
+        The public functions that stand for this test. The first names it.
+    test_options, design_options
+        The options that go to the test, and those that only shape the simulation.
+    effect_range
+        The open interval of possible effects.
+    fewest
+        The smallest sample that the test takes.
+    simulations, batch
+        How many studies to simulate by default, and how many at once. A batch of vectorised tests
+        costs about the same whatever its size.
+    """
+
+    functions: ClassVar[tuple[Callable[..., Comparison], ...]]
+    test_options: ClassVar[tuple[str, ...]]
+    design_options: ClassVar[tuple[str, ...]] = ()
+    effect_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    fewest: ClassVar[int] = 2
+    simulations: ClassVar[int] = 10_000
+    batch: ClassVar[int] = 10_000
+
+    alternative: str
+    options: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        known = (*self.test_options, *self.design_options)
+        for option in self.options:
+            require_choice(f"option of {self.name()}:", option, known)
+
+    @classmethod
+    def name(cls) -> str:
+        return cls.functions[0].__name__
+
+    @property
+    def null(self) -> float:
+        """The effect under H0."""
+        return 0.0
+
+    @abstractmethod
+    def simulate(self, effects: Array, looks: Array, rng: np.random.Generator) -> Array:
+        """Log factors of shape ``(study, look)``, for a column of true effects and rising sizes."""
+
+    def log_factors(self, effect: Any, looks: Array, count: int, seed: int) -> Array:
+        rng = np.random.default_rng(seed)
+        return self.simulate(self._effects(effect, count, rng)[:, None], looks, rng)
+
+    @property
+    def for_test(self) -> dict[str, Any]:
+        return {key: value for key, value in self.options.items() if key in self.test_options}
+
+    def by_look(self, results: Iterable[Comparison]) -> Array:
+        """From a comparison of all studies at each look, to the shape ``(study, look)``."""
+        scores = (result.scores for result in results)
+        return np.transpose([each.log_bf(each.position(self.alternative), 0) for each in scores])
+
+    def _effects(self, effect: Any, count: int, rng: np.random.Generator) -> Array:
+        """One number for every study, or a draw from a design prior for each."""
+        low, high = self.effect_range
+        if prior := as_prior(effect):
+            values = _draw(prior, count, rng)
+            if np.any((values < low) | (values > high)):
+                raise InputError(
+                    f"The prior for effect reaches beyond ({low:g}, {high:g}). Narrow it."
+                )
+            return values
+        if not (isinstance(effect, int | float | np.number) and low < effect < high):
+            raise InputError(
+                f"effect must be a Prior or a number between {low:g} and {high:g}, not {effect!r}."
+            )
+        return np.full(count, float(effect))
+
+
+def _draw(prior: Prior, count: int, rng: np.random.Generator) -> Array:
+    if prior.family != "Beta":
+        return BellPrior.of(prior).draw(count, rng)
+    shapes = in_pymc_terms("Beta", prior.parameters)
+    return rng.beta(shapes["alpha"], shapes["beta"], count)

@@ -1,0 +1,83 @@
+"""A mixture of multivariate Student t densities, as a proposal for quasi-random points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaincinv, gammaln, ndtri, softmax
+
+from bfmodels.core.arrays import Array
+
+# Few enough for polynomial tails to outlast exponential ones within a few widths.
+_DF = 7
+_EM_STEPS = 15
+
+
+@dataclass(frozen=True)
+class StudentMixture:
+    """``roots`` are the Cholesky factors of the components' scale matrices."""
+
+    shares: Array
+    means: Array
+    roots: Array
+
+    @classmethod
+    def fitted(
+        cls, points: Array, weights: Array, count: int, rng: np.random.Generator
+    ) -> "StudentMixture":
+        """By EM, from ``count`` cells around points that are drawn by their weights, which sum to 1."""
+        deviations = points - weights @ points
+        variances = weights @ deviations**2
+        seeds = rng.choice(deviations, count, p=weights)
+        nearest = np.sum((deviations - seeds[:, None]) ** 2 / variances, axis=2).argmin(axis=0)
+        mixture = cls._of_members(points, np.eye(count)[:, nearest] * weights, variances)
+        for _ in range(_EM_STEPS):
+            members = softmax(mixture._log_terms(points), axis=0) * weights
+            mixture = cls._of_members(points, members, variances)
+        return mixture
+
+    @classmethod
+    def _of_members(cls, points: Array, members: Array, variances: Array) -> "StudentMixture":
+        """``members`` holds each point's weight in each component."""
+        members = members[members.sum(axis=1) > 1e-6]
+        shares = members.sum(axis=1)
+        members = members / shares[:, None]
+        means = members @ points
+        deviations = points - means[:, None]
+        covariances = (deviations * members[:, :, None]).swapaxes(1, 2) @ deviations
+        # A component that rests on few points is shrunk towards a wide one, as if by one more point.
+        sizes = 1 / np.sum(members**2, axis=1)
+        covariances += np.diag(variances) / sizes[:, None, None]
+        return cls(shares / shares.sum(), means, np.linalg.cholesky(covariances))
+
+    def blended(self, other: "StudentMixture", share: float) -> "StudentMixture":
+        """With this share of the mass given to the other mixture."""
+        return StudentMixture(
+            np.append((1 - share) * self.shares, share * other.shares),
+            np.concatenate([self.means, other.means]),
+            np.concatenate([self.roots, other.roots]),
+        )
+
+    def _log_terms(self, points: Array) -> Array:
+        """Shape ``(component, point)``."""
+        dim = points.shape[1]
+        pairs = zip(self.means, np.linalg.inv(self.roots), strict=True)
+        scores = ((points - mean) @ inverse.T for mean, inverse in pairs)
+        squares = np.array([np.vecdot(each, each) for each in scores])
+        log_volumes = np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
+        constant = gammaln((_DF + dim) / 2) - gammaln(_DF / 2) - dim / 2 * np.log(_DF * np.pi)
+        heights = constant + np.log(self.shares) - log_volumes
+        return heights[:, None] - (_DF + dim) / 2 * np.log1p(squares / _DF)
+
+    def log_density(self, points: Array) -> Array:
+        terms = self._log_terms(points)
+        top = terms.max(axis=0)
+        return top + np.log(np.exp(terms - top).sum(axis=0))
+
+    def place(self, uniform: Array) -> Array:
+        """Each row picks a component and a radius with two numbers, and has one more for each axis."""
+        chosen = np.searchsorted(np.cumsum(self.shares)[:-1], uniform[:, 0])
+        radii = np.sqrt(_DF / 2 / gammaincinv(_DF / 2, uniform[:, 1]))
+        points = ndtri(uniform[:, 2:]) * radii[:, None]
+        for number, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+            points[chosen == number] = mean + points[chosen == number] @ root.T
+        return points
