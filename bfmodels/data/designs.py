@@ -102,6 +102,12 @@ class LinearDesign:
         )
 
 
+def magnification(factor: Array) -> float:
+    """Of rounding in the residuals, by slopes that are large and cancel. See `require_full_rank`."""
+    slopes = np.linalg.solve(factor[:-1, :-1], factor[:-1, -1])
+    return 1 + float(np.abs(slopes).sum())
+
+
 def read_design(
     text: str, data: Any, *, subject: str | None = None, codes_are_factors: bool = False
 ) -> LinearDesign:

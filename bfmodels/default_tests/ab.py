@@ -16,6 +16,7 @@ from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effect_record import EffectTest
 from bfmodels.default_tests.shared.effects import Effect, EffectLine, Interval, checked_interval
 from bfmodels.default_tests.shared.study import Study
+from bfmodels.estimators.error_model import OBSERVATION_ROUNDING
 from bfmodels.estimators.special.quadrature_1d import log_integrals
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
@@ -84,6 +85,9 @@ class AbTest(EffectTest):
 
     def with_setting(self, setting: str, value: float) -> Self:
         return replace(self, prior=self.prior.with_setting(setting, value))
+
+    def errors(self, log_factors: Array) -> Array:
+        return np.maximum(super().errors(log_factors), OBSERVATION_ROUNDING * self.sizes.sum())
 
     def line(self) -> EffectLine:
         null = self._log_marginal(np.zeros(1))[0]

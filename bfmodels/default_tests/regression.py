@@ -9,7 +9,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.model_names import hierarchical_masks
-from bfmodels.data.designs import read_design
+from bfmodels.data.designs import magnification, read_design
 from bfmodels.data.formulas import term_name
 from bfmodels.data.statistics import centred
 from bfmodels.default_tests.shared.direct_draws import Labelled, Variables
@@ -78,9 +78,7 @@ class Regression(LinearTest):
         factor = self.design.require_full_rank(list(range(len(self.design.fixed))))
         unexplained = _all_residuals(factor)[self.names.masks]
         logs = self._log_factors(unexplained)
-        # Each column is rounded, so slopes that are large and cancel magnify the residual's error.
-        slopes = np.linalg.solve(factor[:-1, :-1], factor[:-1, -1])
-        rounding = RESIDUAL_ROUNDING * rows * (1 + np.abs(slopes).sum()) / np.sqrt(unexplained)
+        rounding = RESIDUAL_ROUNDING * rows * magnification(factor) / np.sqrt(unexplained)
         errors = np.maximum(LINEAR_QUADRATURE_ERROR + RELATIVE_LOG_ERROR * np.abs(logs), rounding)
         errors[0] = 0
         return Scores(self.names, logs, errors, relative_to="H0")

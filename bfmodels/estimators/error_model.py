@@ -19,6 +19,10 @@ RELATIVE_LOG_ERROR = 1e-13
 # as |r| to the power -n. So a nearly perfect fit errs by n |y| / |r| times this.
 RESIDUAL_ROUNDING = sys.float_info.epsilon
 
+# A log likelihood of n observations is of the order of n even where the log factor, a difference of
+# two, is small. This is the error for each observation, and passes 1e-8 at 2e7 of them.
+OBSERVATION_ROUNDING = 2 * sys.float_info.epsilon
+
 # A standard error from 12 replicates has 11 degrees of freedom. Student's t then needs 3.85 of them
 # to cover what 3 cover for a normal error, and 2.25 for 2.
 REPLICATE_SAFETY = 1.25

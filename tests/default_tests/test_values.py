@@ -278,5 +278,5 @@ def test_inclusion_over_all_and_over_matched_models():
 
 def test_a_t_test_loads_neither_pymc_nor_matplotlib():
     code = "import sys, bfmodels as bf; repr(bf.ttest([1, 2, 4], [0, 1.5, 1]));"
-    code += "print({'pymc', 'matplotlib'} & set(sys.modules))"
+    code += "print({'pymc', 'matplotlib', 'xarray'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

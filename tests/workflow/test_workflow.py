@@ -8,6 +8,7 @@ from scipy import optimize, stats
 
 import bfmodels as bf
 from tests.support.helpers import QUIET
+from tests.workflow.fresh_process import in_fresh_process
 
 
 def exact_power(n, effect, groups):
@@ -118,6 +119,43 @@ def test_any_executor_gives_the_same_result():
     )
     with cluster, Client(cluster) as client:
         np.testing.assert_equal(results(client.get_executor()), alone)
+
+
+def findings(planned):
+    *designs, calibration = planned
+    sizes = [design.sample_size(0.5) for design in designs]
+    return sizes, [repr(each) for each in planned], calibration.plot().get_xlabel()
+
+
+def test_designs_and_calibrations_work_in_a_fresh_process():
+    planned = [
+        bf.design_analysis(bf.ttest, effect=0.5, n=30, n_simulations=200, **QUIET),
+        bf.design_analysis(
+            "correlation", effect=0.7, n=40, sequential=True, n_simulations=20, **QUIET
+        ),
+        bf.design_analysis("binomial", effect=bf.Prior("Beta", alpha=80, beta=20), n=9, **QUIET),
+        bf.design_analysis("ab", effect=3, n=10, n_simulations=5, **QUIET),
+        bf.calibrate(factories(), n_simulations=20, **QUIET),
+    ]
+    assert in_fresh_process(findings, planned) == findings(planned)
+
+
+def test_a_design_keeps_the_priors_of_its_call():
+    effect = bf.Prior("Normal", mu=0.5, sigma=0.1)
+    interval = [-0.1, 0.1]
+    design = bf.design_analysis(
+        "ttest",
+        effect=effect,
+        interval=interval,
+        alternative="outside",
+        n=30,
+        n_simulations=10,
+        **QUIET,
+    )
+    size = design.sample_size()
+    effect.parameters["mu"] = 2
+    interval[1] = 0.4
+    assert design.sample_size() == size
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.data.columns import Factor
-from bfmodels.data.designs import LinearDesign
+from bfmodels.data.designs import LinearDesign, magnification
 from bfmodels.data.formulas import Term, crossed
 from bfmodels.data.statistics import centred
 
@@ -49,10 +49,12 @@ class AnovaColumns:
         _require_width(design)
         self._fixed = len(design.fixed)
         self._shared_g = self._fixed + len(design.random)
+        self.random = range(self._fixed, self._shared_g)
         self._covariates = [n for n, term in enumerate(design.fixed) if design.is_continuous(term)]
-        design.require_full_rank(
+        factor = design.require_full_rank(
             [n for n, term in enumerate(design.fixed) if len(term) == 1 or n in self._covariates]
         )
+        self.magnification = magnification(factor)
         self.unit_terms, others = _random_columns(design)
         matrices = {**dict(enumerate(design.matrices)), **others}
         self._owners = np.concatenate([[-1], _owners_of(matrices), [-1]])
@@ -70,7 +72,7 @@ class AnovaColumns:
     def of_model(self, mask: int) -> ModelColumns:
         present = [bit for bit in range(self._fixed) if mask >> bit & 1]
         used = [n for n in present if n not in self._covariates]
-        used += range(self._fixed, self._shared_g)
+        used += self.random
         plain = np.flatnonzero(np.isin(self._owners, used))
         identity = np.eye(len(self._owners))
         # Orthonormal columns turn Zellner's prior into one like the others.

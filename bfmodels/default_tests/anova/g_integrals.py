@@ -7,6 +7,7 @@ residuals. The fit bounds how large a ``g`` can be, and how many digits the cros
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +19,9 @@ from bfmodels.default_tests.anova.square_roots import SquareRoots
 from bfmodels.default_tests.anova.variance_components import CrossProducts, Marginal
 from bfmodels.estimators.error_model import LINEAR_QUADRATURE_ERROR, RESIDUAL_ROUNDING
 from bfmodels.estimators.special.box_integral import box_integral
-from bfmodels.estimators.special.copula import copula_integral
+from bfmodels.estimators.special.copula import MOST_POINTS, Slices, copula_integral, locate
 from bfmodels.estimators.special.quadrature_1d import log_integrals
 from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints
-from bfmodels.estimators.target import Budget, Target
 
 _TARGET_MCSE = 5e-4
 _EDGES = np.array([-6.0, -2, 0, 2, 5, 9, 14, 20, 27, 36])
@@ -36,6 +36,19 @@ _EXACT_FIT = 1e24
 # rise to the size of the effect. With the fit this far above a prior's squared scale, a valley
 # can lie between the two that slices through either do not cross.
 _MOST_FIT_FOR_SLICES = 400
+# A g within this of its prior's peak, in the log, has nowhere to fall.
+_CLEAR_RISE = 1
+# Probes take a fixed term's g these parts of the way to just below its prior's peak, and raise a
+# random term's by these widths.
+_BELOW_PEAK = 1.2
+_FALLS = np.array([0, 0.5, 0.75, 1])
+_RISES = np.array([0, 1.5, 3, 4.5, 6, 8, 11, 15, 20])
+# The cell around a probe holds about 0.3 exp(height) of the mass, and a shoulder spans some three
+# cells. It matters from half of the target error on, if the slices give it less than exp(-1.5) of
+# its due. Three points must land in each such cell.
+_NEGLIGIBLE_HEIGHT = math.log(_TARGET_MCSE / 2)
+_HIDDEN_BY = 1.5
+_POINTS_A_HIT = 3 / 0.3
 
 
 class LogEvidence(NamedTuple):
@@ -119,7 +132,7 @@ class GIntegrals:
     def _rounding_error(self, fit: float) -> float:
         if not fit < _EXACT_FIT:
             raise self._design.exact_fit_error()
-        return RESIDUAL_ROUNDING * self._rows * math.sqrt(fit)
+        return RESIDUAL_ROUNDING * self._rows * self._columns.magnification * math.sqrt(fit)
 
     def _by_quadrature(self, integrand: _Integrand, fit: float) -> LogEvidence:
         error = max(LINEAR_QUADRATURE_ERROR, self._rounding_error(fit))
@@ -132,23 +145,44 @@ class GIntegrals:
         return LogEvidence(float(logs[0]), error)
 
     def _by_slices(self, integrand: _Integrand) -> LogEvidence | None:
-        """None if the mode was not found."""
+        """None unless one mode was found, and slices through it describe the density well."""
         used = integrand.used
-        found = copula_integral(
-            integrand, self._centre[used], self._spread[used], _TARGET_MCSE, self._points
-        )
-        if found is None:
+        mode = locate(integrand, self._centre[used], self._spread[used])
+        if mode is None:
             return None
-        self._centre[used] = found.centre
-        self._spread[used] = found.width
-        if np.linalg.norm(found.errors) <= 2 * _TARGET_MCSE:
-            return LogEvidence(found.log_value, 0.0, found.errors)
-        from bfmodels.estimators.routes.integrate import from_rough_points
+        self._centre[used] = mode.centre
+        self._spread[used] = mode.width
+        least = self._points_for_shoulders(integrand, mode)
+        if least > 2 * MOST_POINTS:
+            return None
+        value, errors = copula_integral(integrand, mode, _TARGET_MCSE, self._points, least)
+        return (
+            LogEvidence(value, 0.0, errors) if np.linalg.norm(errors) <= 2 * _TARGET_MCSE else None
+        )
 
-        rough = found.centre + found.width * self._rng.standard_normal((256, len(used)))
-        target = Target(len(used), integrand)
-        estimate = from_rough_points(target, rough, budget=Budget(_TARGET_MCSE), rng=self._rng)
-        return LogEvidence(estimate.log_value, estimate.mcse)
+    def _points_for_shoulders(self, integrand: _Integrand, mode: Slices) -> float:
+        """How many points it takes for a few to land where a random term takes over a fixed effect.
+
+        With few subjects a mean effect can pass for subjects who differ much, so the density has a
+        shoulder where the one g falls and the other rises. Slices through the mode do not show it,
+        and replicates that all miss it agree on an estimate that is too low.
+        """
+        peaks = np.log(self._widths[integrand.used])
+        is_random = np.isin(integrand.used, self._columns.random)
+        risen = np.flatnonzero(~is_random & (mode.centre > peaks + _CLEAR_RISE))
+        pairs = list(product(risen, np.flatnonzero(is_random)))
+        if not pairs:
+            return 0
+        probes = np.tile(mode.centre, (len(pairs), len(_FALLS), len(_RISES), 1))
+        for plane, (fixed, random) in zip(probes, pairs, strict=True):
+            plane[..., fixed] += (peaks[fixed] - _BELOW_PEAK - mode.centre[fixed]) * _FALLS[:, None]
+            plane[..., random] += mode.width[random] * _RISES
+        logs = integrand(probes.reshape(-1, len(peaks))).reshape(probes.shape[:-1])
+        heights = logs - logs[0, 0, 0]
+        with np.errstate(invalid="ignore", over="ignore"):
+            by_slices = heights[:, :1] + heights[:, :, :1]
+            hidden = (heights > _NEGLIGIBLE_HEIGHT) & (heights > by_slices + _HIDDEN_BY)
+            return float(_POINTS_A_HIT * np.exp(-by_slices[hidden].min(initial=0)))
 
     def _by_tempering(self, integrand: _Integrand, fit: float) -> LogEvidence:
         """Over a box from below each prior's peak to above the largest g that the fit allows."""
@@ -158,4 +192,5 @@ class GIntegrals:
         found = box_integral(integrand, low, high, _TARGET_MCSE, self._rng)
         # A saturated model fits exactly, but not at the g that hold its mass.
         rounding = self._rounding_error(float(integrand.fits(found.draws).mean()))
+        found.require_resolved()  # second, since an exact fit is the plainer cause
         return LogEvidence(found.log_value, math.hypot(found.mcse, rounding))

@@ -22,7 +22,7 @@ from bfmodels.data.statistics import (
 from bfmodels.default_tests.correlation.fisher_z import log_likelihood, log_prior, log_sides
 from bfmodels.default_tests.shared.effect_record import EffectTest
 from bfmodels.default_tests.shared.effects import Effect, EffectLine, combined
-from bfmodels.estimators.error_model import RESIDUAL_ROUNDING
+from bfmodels.estimators.error_model import OBSERVATION_ROUNDING, RESIDUAL_ROUNDING
 from bfmodels.estimators.special.quadrature_1d import interpolated
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
@@ -132,7 +132,8 @@ class CorrelationTest(EffectTest):
         return (combined(sides) - combined(_LOG_HALVES)[:, None]).reshape(3, *self.z.shape)
 
     def errors(self, log_factors: Array) -> Array:
-        return np.maximum(super().errors(log_factors), self.rounding)
+        rounding = self.rounding + OBSERVATION_ROUNDING * self.n
+        return np.maximum(super().errors(log_factors), rounding)
 
     def line(self) -> EffectLine:
         null = log_likelihood(np.zeros(()), self.z, self.n)

@@ -18,7 +18,10 @@ _WORTH_INTERPOLATING = 100
 
 
 def _log_tilted_chi(tilt: Array, degrees: Array) -> Array:
-    """``log E exp(tilt * W)`` for a chi variable ``W``, but for a constant that depends on its degrees."""
+    """``log E exp(tilt * W)`` for a chi variable ``W``, but for a constant that depends on its degrees.
+
+    For a positive tilt it leaves out ``tilt**2 / 2``, which the caller can cancel exactly.
+    """
     shift = np.arcsinh(tilt / (2 * np.sqrt(degrees)))
     mode = np.ravel(np.sqrt(degrees) * np.exp(shift))
     k = np.ravel(np.broadcast_to(degrees, shift.shape))
@@ -29,11 +32,9 @@ def _log_tilted_chi(tilt: Array, degrees: Array) -> Array:
         return k[row] * (log_ratio - growth) - (mode[row] * growth) ** 2 / 2
 
     edges = np.column_stack([edges[:, 0] - 40 / k, edges])
-    return (
-        degrees * shift
-        + tilt * mode.reshape(shift.shape) / 2
-        + log_integrals(log_integrand, edges).reshape(shift.shape)
-    )
+    # The mode solves mode - tilt = degrees / mode, which is sqrt(degrees) exp(-shift).
+    height = degrees * shift + tilt * np.sqrt(degrees) * np.exp(-np.abs(shift)) / 2
+    return height + log_integrals(log_integrand, edges).reshape(shift.shape)
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,11 @@ class TStatistics:
         return effect[..., None] * self.t * np.sqrt(self.size / (self.df + self.t**2))
 
     def each_log_ratio(self, effect: Array) -> Array:
-        tilted = _log_tilted_chi(self.tilt(effect), self.df + 1) - _log_tilted_chi(
-            0 * self.t, self.df + 1
-        )
-        return tilted - self.size * effect[..., None] ** 2 / 2
+        tilt = self.tilt(effect)
+        tilted = _log_tilted_chi(tilt, self.df + 1) - _log_tilted_chi(0 * self.t, self.df + 1)
+        # size effect² less tilt², without the subtraction that loses every digit at a huge t.
+        left = np.where(tilt > 0, self.df / (self.df + self.t**2), 1)
+        return tilted - left * self.size * effect[..., None] ** 2 / 2
 
     def log_ratio(self, effect: Array) -> Array:
         logs = self.each_log_ratio(effect)

@@ -35,6 +35,10 @@ class BoxIntegral(NamedTuple):
     mcse: float
     draws: Array
 
+    def require_resolved(self) -> None:
+        if not self.mcse <= _LARGEST_ERROR:
+            raise _unresolved()
+
 
 class _Particles:
     """Draws within a box, from the density raised to a power that rises from 0 to 1."""
@@ -141,6 +145,4 @@ def box_integral(
         if mcse <= target_mcse or size >= _LAST_SIZE:
             break
         size *= 2
-    if not mcse <= _LARGEST_ERROR:
-        raise _unresolved()
     return BoxIntegral(log_value, mcse, rng.choice(points, _PARTICLES, p=softmax(latest)))

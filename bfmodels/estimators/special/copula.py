@@ -16,6 +16,7 @@ _FINE = np.sinh(np.linspace(-3.0, 3.8, 513))
 _PANELS = np.diff(_FINE)
 _FIRST_SIZE = 64
 _LAST_SIZE = 8_192
+MOST_POINTS = REPLICATES * _LAST_SIZE
 _WEAK_CORRELATION = 0.05
 _ADAPTATIONS = 2
 # Far from the mode the curvature can be nearly singular, and then a Newton step is some twenty times
@@ -25,35 +26,26 @@ _LONGEST_STEP = 16
 type LogDensity = Callable[[Array], Array]
 
 
-class CopulaIntegral(NamedTuple):
-    """``errors`` are loadings on the replicates. The mode and widths suit a similar density too."""
-
-    log_value: float
-    errors: Array
-    centre: Array
-    width: Array
-
-
-class _Mode(NamedTuple):
+class Slices(NamedTuple):
     """The middle of a density, its widths and log slices there, and its normalised curvature."""
 
     centre: Array
     width: Array
-    slices: Array
+    heights: Array
     precision: Array
 
 
 class _Copula:
     """Normal scores with a mean and a covariance, mapped onto a histogram of each coordinate."""
 
-    def __init__(self, mode: _Mode) -> None:
+    def __init__(self, mode: Slices) -> None:
         self._mode = mode
         covariance = np.linalg.inv(mode.precision)
         widening = np.diag(covariance)  # of each marginal's variance over its slice's
         self._middle = np.zeros((len(widening), 1))
         self._root = np.linalg.cholesky(covariance / np.sqrt(np.outer(widening, widening)))
         # A steep flank would make the spline ring, so it is fitted on a compressed scale.
-        heights = 4 * np.sinh(np.arcsinh(mode.slices / 4) @ _spline())
+        heights = 4 * np.sinh(np.arcsinh(mode.heights / 4) @ _spline())
         masses = np.exp(np.maximum(heights / widening[:, None], -25)) * _PANELS
         self._masses = masses / masses.sum(axis=1, keepdims=True)
         self._below = np.cumsum(self._masses, axis=1) - self._masses
@@ -84,24 +76,26 @@ class _Copula:
 
 
 def copula_integral(
-    log_density: LogDensity, centre: Array, width: Array, target_mcse: float, points: UniformPoints
-) -> CopulaIntegral | None:
-    """Importance sampling from a guess of the mode and its widths; None if no mode is found."""
-    mode = _locate(log_density, centre, width)
-    if mode is None:
-        return None
+    log_density: LogDensity, mode: Slices, target_mcse: float, points: UniformPoints, least: float
+) -> tuple[float, Array]:
+    """By importance sampling from at least so many points, up to ``MOST_POINTS``.
+
+    Returns the log integral, and its error as loadings on the replicates of ``points``.
+    """
+    dim = len(mode.centre)
     copula = _Copula(mode)
     size = _FIRST_SIZE
     log_weights = np.empty((REPLICATES, 0))
     adaptations = 0
     while True:
-        uniform = points.between(log_weights.shape[1], size)[..., : len(centre)]
-        x, log_proposal, scores = copula.place(uniform.reshape(-1, len(centre)))
+        uniform = points.between(log_weights.shape[1], size)[..., :dim]
+        x, log_proposal, scores = copula.place(uniform.reshape(-1, dim))
         latest = log_density(x) - log_proposal
         log_weights = np.column_stack([log_weights, latest.reshape(REPLICATES, -1)])
         log_value, errors = replicated_mean(log_weights)
-        if np.linalg.norm(errors) <= target_mcse or size >= _LAST_SIZE:
-            return CopulaIntegral(log_value, errors, mode.centre, mode.width)
+        is_precise = np.linalg.norm(errors) <= target_mcse and log_weights.size >= least
+        if is_precise or size >= _LAST_SIZE:
+            return log_value, errors
         is_misled = size == 2 * _FIRST_SIZE and np.linalg.norm(errors) > 6 * target_mcse
         if is_misled and adaptations < _ADAPTATIONS and copula.refit(scores, latest):
             log_weights = log_weights[:, :0]
@@ -139,8 +133,8 @@ def _precision(at_corners: Array, stretch: Array) -> Array:
     return precision
 
 
-def _locate(log_density: LogDensity, centre: Array, width: Array) -> _Mode | None:
-    """Move and stretch a scan along every axis until it sits on the mass."""
+def locate(log_density: LogDensity, centre: Array, width: Array) -> Slices | None:
+    """Move and stretch a scan along every axis until it sits on the mass; None if it never does."""
     axes = np.eye(len(centre))
     first, second = np.triu_indices(len(centre), 1)
     corners = np.concatenate([axes[first] + sign * axes[second] for sign in (1, -1)])
@@ -158,7 +152,7 @@ def _locate(log_density: LogDensity, centre: Array, width: Array) -> _Mode | Non
             precision = _precision(at_corners, stretch)
             shift = stretch * np.linalg.solve(precision, shift / stretch)
             if np.all(np.abs(shift) < 0.5 * stretch):
-                return _Mode(centre, width, slices, precision)
+                return Slices(centre, width, slices, precision)
             centre = centre + width * shift / max(1, np.abs(shift).max() / _LONGEST_STEP)
             width = width * stretch
         else:

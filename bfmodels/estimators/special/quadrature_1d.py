@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
+from scipy.special import softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
@@ -90,7 +91,7 @@ def draw_from(
     logs = log_density(low + width / 2)
     for step in range(80):
         masses = logs + np.log(width)
-        heavy = masses > np.logaddexp.reduce(masses) - np.log(400) if step > 3 else masses > -np.inf
+        heavy = softmax(masses) > 1 / 400 if step > 3 else masses > -np.inf
         if not heavy.any():
             break
         half = np.tile(width[heavy] / 2, 2)
@@ -98,7 +99,7 @@ def draw_from(
         low, width = np.append(low[~heavy], starts), np.append(width[~heavy], half)
         logs = np.append(logs[~heavy], log_density(starts + half / 2))
     masses = logs + np.log(width)
-    panels = rng.choice(len(low), size, p=np.exp(masses - np.logaddexp.reduce(masses)))
+    panels = rng.choice(len(low), size, p=softmax(masses))
     return low[panels] + width[panels] * rng.random(size)
 
 

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pymc as pm
 import pytest
 from scipy import integrate, special, stats
 
 import bfmodels as bf
 from bfmodels import Prior
+from bfmodels.hypotheses.glm import families, outcomes
 from tests.support.helpers import QUIET, assert_log_bf
 
 
@@ -66,6 +68,20 @@ def test_dropping_a_term_is_setting_it_to_zero(data, family, outcome, no_mcmc):
     assert_log_bf(result, "cut", "reduced", 0)
     means = result.summary("full")["mean"]
     assert means["dose_mean[low]"] < means["dose_mean[top]"]
+
+
+def test_a_new_family_is_one_row(data, monkeypatch):
+    probit = families.Family(
+        "probit",
+        outcomes.BINARY,
+        pm.Bernoulli,
+        lambda x: {"p": pm.math.invprobit(x.linear)},
+        mean=lambda x: pm.math.invprobit(x.linear),
+    )
+    monkeypatch.setattr(families, "FAMILIES", (*families.FAMILIES, probit))
+    model = bf.glm("hit ~ cue", data, family="probit").model
+    at = {model["Intercept"]: 0.7, model["cue"]: np.array([-0.2, 0.2])}
+    np.testing.assert_allclose(model["cue_mean"].eval(at), stats.norm.cdf([0.5, 0.9]))
 
 
 def test_units_labels_and_tables_do_not_matter(data, no_mcmc):
@@ -131,6 +147,7 @@ def test_all_models(data, no_mcmc):
         ("y ~ x", {"family": "gausian"}, "Did you mean 'gaussian'"),
         ("y ~ x", {"family": "lognormal"}, "outside the support"),
         ("y ~ x", {"family": "poisson"}, "outside the support"),
+        ("p(k) ~ x", {"family": "poisson"}, "successes, trials"),
         ("k ~ x", {"family": "binomial"}, "successes, trials"),
         ("dose ~ x", {"family": "bernoulli"}, "3 different values"),
         ("dose ~ x", {"family": "ordinal"}, "order of the labels"),
