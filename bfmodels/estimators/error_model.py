@@ -26,3 +26,7 @@ OBSERVATION_ROUNDING = 2 * sys.float_info.epsilon
 # A standard error from 12 replicates has 11 degrees of freedom. Student's t then needs 3.85 of them
 # to cover what 3 cover for a normal error, and 2.25 for 2.
 REPLICATE_SAFETY = 1.25
+
+# An ANOVA samples a shoulder of its density only if that holds more than about this share of the
+# mass. All replicates can miss a smaller one alike, so where there may be one no error is less.
+UNSEEN_SHOULDER = 2.5e-4

@@ -17,7 +17,11 @@ from bfmodels.data.designs import LinearDesign
 from bfmodels.default_tests.anova.anova_columns import AnovaColumns
 from bfmodels.default_tests.anova.square_roots import SquareRoots
 from bfmodels.default_tests.anova.variance_components import CrossProducts, Marginal
-from bfmodels.estimators.error_model import LINEAR_QUADRATURE_ERROR, RESIDUAL_ROUNDING
+from bfmodels.estimators.error_model import (
+    LINEAR_QUADRATURE_ERROR,
+    RESIDUAL_ROUNDING,
+    UNSEEN_SHOULDER,
+)
 from bfmodels.estimators.special.box_integral import box_integral
 from bfmodels.estimators.special.copula import MOST_POINTS, Slices, copula_integral, locate
 from bfmodels.estimators.special.quadrature_1d import log_integrals
@@ -44,9 +48,9 @@ _BELOW_PEAK = 1.2
 _FALLS = np.array([0, 0.5, 0.75, 1])
 _RISES = np.array([0, 1.5, 3, 4.5, 6, 8, 11, 15, 20])
 # The cell around a probe holds about 0.3 exp(height) of the mass, and a shoulder spans some three
-# cells. It matters from half of the target error on, if the slices give it less than exp(-1.5) of
-# its due. Three points must land in each such cell.
-_NEGLIGIBLE_HEIGHT = math.log(_TARGET_MCSE / 2)
+# cells. It is hidden if the slices give it less than exp(-1.5) of its due.
+# Three points must land in each such cell.
+_NEGLIGIBLE_HEIGHT = math.log(UNSEEN_SHOULDER)
 _HIDDEN_BY = 1.5
 _POINTS_A_HIT = 3 / 0.3
 
@@ -156,9 +160,12 @@ class GIntegrals:
         if least > 2 * MOST_POINTS:
             return None
         value, errors = copula_integral(integrand, mode, _TARGET_MCSE, self._points, least)
-        return (
-            LogEvidence(value, 0.0, errors) if np.linalg.norm(errors) <= 2 * _TARGET_MCSE else None
-        )
+        error = float(np.linalg.norm(errors))
+        if not error <= 2 * _TARGET_MCSE:
+            return None
+        is_random = np.isin(used, self._columns.random)
+        floor = UNSEEN_SHOULDER if is_random.any() and not is_random.all() else 0
+        return LogEvidence(value, math.sqrt(max(floor**2 - error**2, 0)), errors)
 
     def _points_for_shoulders(self, integrand: _Integrand, mode: Slices) -> float:
         """How many points it takes for a few to land where a random term takes over a fixed effect.
