@@ -186,15 +186,20 @@ def _is_number(label: Any) -> bool:
     return not isinstance(label, bool)
 
 
-def complete_rows(columns: Mapping[str, Array | Factor]) -> tuple[dict[str, Any], int]:
-    """The columns without the rows in which any is missing, and how many those were."""
+def is_complete(columns: Mapping[str, Array | Factor]) -> Array:
+    """For each row, whether it has a value in every column."""
     present = {
         name: x.codes >= 0 if isinstance(x, Factor) else ~np.isnan(x) for name, x in columns.items()
     }
     if len({each.shape for each in present.values()}) > 1:
         sizes = ", ".join(f"{name} has {len(each)}" for name, each in present.items())
         raise InputError(f"The columns differ in length: {sizes}.")
-    rows = np.all(list(present.values()), axis=0)
+    return np.all(list(present.values()), axis=0)
+
+
+def complete_rows(columns: Mapping[str, Array | Factor]) -> tuple[dict[str, Any], int]:
+    """The columns without the rows in which any is missing, and how many those were."""
+    rows = is_complete(columns)
     if not rows.any():
         raise InputError(f"No row has values for all of {', '.join(columns)}.")
     return {

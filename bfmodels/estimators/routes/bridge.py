@@ -57,7 +57,7 @@ class _Ratio:
 
     @property
     def mcse(self) -> float:
-        rounding = error_model.RELATIVE_ROUNDING * (1 + abs(self.log_value))
+        rounding = error_model.RELATIVE_LOG_ERROR * (1 + abs(self.log_value))
         return float(np.sqrt(self.point_variance + self.draw_variance) + rounding)
 
 

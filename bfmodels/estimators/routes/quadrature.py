@@ -100,7 +100,7 @@ def quadrature(target: Target, modes: list[Mode], budget: Budget) -> Estimate:
         [log_softmax(weights[rows]) for (_, weights), rows in zip(grids, kept, strict=True)],
         target,
     )
-    error += error_model.CUT_TAILS + error_model.RELATIVE_ROUNDING * abs(log_value)
+    error += error_model.CUT_TAILS + error_model.RELATIVE_LOG_ERROR * abs(log_value)
     diagnostics = {"points": used, "modes": len(modes)}
     return Estimate(log_value, float(error), Method.QUADRATURE, diagnostics, sample)
 

@@ -1,0 +1,203 @@
+"""Each model's evidence, as an integral over the logs of its prior variances ``g``.
+
+The route depends on the model's fit: the outcome's sum of squares over that of its least-squares
+residuals. The fit bounds how large a ``g`` can be, and how many digits the cross-products lose.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from bfmodels.core.arrays import Array
+from bfmodels.data.designs import LinearDesign
+from bfmodels.default_tests.anova.anova_columns import AnovaColumns
+from bfmodels.default_tests.anova.square_roots import SquareRoots
+from bfmodels.default_tests.anova.variance_components import CrossProducts, Marginal
+from bfmodels.estimators.error_model import (
+    LINEAR_QUADRATURE_ERROR,
+    RESIDUAL_ROUNDING,
+    UNSEEN_SHOULDER,
+)
+from bfmodels.estimators.special.box_integral import box_integral
+from bfmodels.estimators.special.copula import MOST_POINTS, Slices, copula_integral, locate
+from bfmodels.estimators.special.quadrature_1d import log_integrals
+from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints
+
+_TARGET_MCSE = 5e-4
+_EDGES = np.array([-6.0, -2, 0, 2, 5, 9, 14, 20, 27, 36])
+# At these log g the prior no longer shrinks the effects, as far as each marginal can tell.
+_FLAT_FOR_PRODUCTS = 18.0
+_FLAT_FOR_ROOTS = 62.0
+# Cross-products cannot resolve 1 / g below eps, so above this fit they would cut off a tail.
+_MOST_FIT_FOR_PRODUCTS = 1e6
+# Residuals below 1e-12 of the outcome are mostly rounding.
+_EXACT_FIT = 1e24
+# A term's g may stay at its prior's peak, leaving the effect to the noise or to a random term, or
+# rise to the size of the effect. With the fit this far above a prior's squared scale, a valley
+# can lie between the two that slices through either do not cross.
+_MOST_FIT_FOR_SLICES = 400
+# A g within this of its prior's peak, in the log, has nowhere to fall.
+_CLEAR_RISE = 1
+# Probes take a fixed term's g these parts of the way to just below its prior's peak, and raise a
+# random term's by these widths.
+_BELOW_PEAK = 1.2
+_FALLS = np.array([0, 0.5, 0.75, 1])
+_RISES = np.array([0, 1.5, 3, 4.5, 6, 8, 11, 15, 20])
+# The cell around a probe holds about 0.3 exp(height) of the mass, and a shoulder spans some three
+# cells. It is hidden if the slices give it less than exp(-1.5) of its due.
+# Three points must land in each such cell.
+_NEGLIGIBLE_HEIGHT = math.log(UNSEEN_SHOULDER)
+_HIDDEN_BY = 1.5
+_POINTS_A_HIT = 3 / 0.3
+
+
+class LogEvidence(NamedTuple):
+    """``shared_errors`` are loadings on the replicates of the points that all models use."""
+
+    value: float
+    own_error: float
+    shared_errors: Array = np.zeros(REPLICATES)
+
+
+@dataclass(frozen=True)
+class _Integrand:
+    """``widths`` has an entry for every g, and a point has one for each that is ``used``."""
+
+    marginal: Marginal
+    used: list[int]
+    widths: Array
+    columns: int
+
+    def _every_g(self, points: Array) -> Array:
+        log_g = np.zeros((len(points), len(self.widths)))
+        log_g[:, self.used] = points
+        return log_g
+
+    def __call__(self, points: Array) -> Array:
+        """Each g is InverseGamma(1/2, width / 2)."""
+        widths = self.widths[self.used]
+        with np.errstate(over="ignore"):
+            log_priors = (np.log(widths / (2 * np.pi)) - points - widths * np.exp(-points)) / 2
+        return self.marginal(self._every_g(points)) + log_priors.sum(axis=1)
+
+    def fits(self, points: Array) -> Array:
+        return np.exp(self.marginal.log_fit(self._every_g(points)))
+
+
+class GIntegrals:
+    """``scales`` are those of the priors, for every g as `AnovaColumns` numbers them."""
+
+    def __init__(self, design: LinearDesign, scales: Array, rng: np.random.Generator) -> None:
+        self._design = design
+        self._rows = len(design.y)
+        self._scales = scales
+        self._rng = rng
+        self._columns = AnovaColumns(design)
+        self._products = CrossProducts(self._columns.dense, self._columns.unit_terms)
+        # The covariates' columns have length 1, so their g is larger by the number of rows.
+        self._units = np.append(np.ones(len(scales) - 1), self._rows)
+        self._widths = self._units * scales**2
+        self._points = UniformPoints(len(scales), REPLICATES, rng)
+        # Each model's mode is the next one's first guess.
+        self._centre = np.log(self._widths)
+        self._spread = np.ones(len(scales))
+
+    @cached_property
+    def _roots(self) -> SquareRoots:
+        return SquareRoots(self._columns.dense, self._columns.unit_terms)
+
+    def of_model(self, mask: int) -> LogEvidence:
+        integrand, fit = self._integrand(mask)
+        if not integrand.used:
+            return LogEvidence(float(integrand(np.empty((1, 0)))[0]), 0.0)
+        if len(integrand.used) == 1:
+            return self._by_quadrature(integrand, fit)
+        is_moderate = fit <= _MOST_FIT_FOR_SLICES * self._scales[integrand.used].min() ** 2
+        found = self._by_slices(integrand) if is_moderate else None
+        return found or self._by_tempering(integrand, fit)
+
+    def _integrand(self, mask: int) -> tuple[_Integrand, float]:
+        """On cross-products if they keep enough digits; and the model's fit."""
+        columns = self._columns.of_model(mask)
+        marginal = self._products.of_model(columns)
+        integrand = _Integrand(marginal, columns.used, self._widths, columns.basis.shape[1])
+        log_units = np.log(self._units[columns.used])[None]
+        fit = integrand.fits(log_units + _FLAT_FOR_PRODUCTS).item()
+        allowed = LINEAR_QUADRATURE_ERROR if len(columns.used) == 1 else _TARGET_MCSE
+        if fit < _MOST_FIT_FOR_PRODUCTS and RESIDUAL_ROUNDING * self._rows * fit < allowed / 10:
+            return integrand, fit
+        integrand = replace(integrand, marginal=self._roots.of_model(columns))
+        return integrand, integrand.fits(log_units + _FLAT_FOR_ROOTS).item()
+
+    def _rounding_error(self, fit: float) -> float:
+        if not fit < _EXACT_FIT:
+            raise self._design.exact_fit_error()
+        return RESIDUAL_ROUNDING * self._rows * self._columns.magnification * math.sqrt(fit)
+
+    def _by_quadrature(self, integrand: _Integrand, fit: float) -> LogEvidence:
+        error = max(LINEAR_QUADRATURE_ERROR, self._rounding_error(fit))
+        (only,) = integrand.used
+        edges = math.log(self._widths[only] / integrand.columns) + _EDGES
+        # Beyond the fit the density falls at least as 1 / g, so 25 further on it has ended.
+        end = math.log(self._units[only] * fit) + 25
+        edges = np.append(edges, np.arange(edges[-1] + 5, end + 5, 5))
+        logs = log_integrals(lambda x, _: integrand(x.reshape(-1, 1)).reshape(x.shape), edges[None])
+        return LogEvidence(float(logs[0]), error)
+
+    def _by_slices(self, integrand: _Integrand) -> LogEvidence | None:
+        """None unless one mode was found, and slices through it describe the density well."""
+        used = integrand.used
+        mode = locate(integrand, self._centre[used], self._spread[used])
+        if mode is None:
+            return None
+        self._centre[used] = mode.centre
+        self._spread[used] = mode.width
+        least = self._points_for_shoulders(integrand, mode)
+        if least > 2 * MOST_POINTS:
+            return None
+        value, errors = copula_integral(integrand, mode, _TARGET_MCSE, self._points, least)
+        error = float(np.linalg.norm(errors))
+        if not error <= 2 * _TARGET_MCSE:
+            return None
+        is_random = np.isin(used, self._columns.random)
+        floor = UNSEEN_SHOULDER if is_random.any() and not is_random.all() else 0
+        return LogEvidence(value, math.sqrt(max(floor**2 - error**2, 0)), errors)
+
+    def _points_for_shoulders(self, integrand: _Integrand, mode: Slices) -> float:
+        """How many points it takes for a few to land where a random term takes over a fixed effect.
+
+        With few subjects a mean effect can pass for subjects who differ much, so the density has a
+        shoulder where the one g falls and the other rises. Slices through the mode do not show it,
+        and replicates that all miss it agree on an estimate that is too low.
+        """
+        peaks = np.log(self._widths[integrand.used])
+        is_random = np.isin(integrand.used, self._columns.random)
+        risen = np.flatnonzero(~is_random & (mode.centre > peaks + _CLEAR_RISE))
+        pairs = list(product(risen, np.flatnonzero(is_random)))
+        if not pairs:
+            return 0
+        probes = np.tile(mode.centre, (len(pairs), len(_FALLS), len(_RISES), 1))
+        for plane, (fixed, random) in zip(probes, pairs, strict=True):
+            plane[..., fixed] += (peaks[fixed] - _BELOW_PEAK - mode.centre[fixed]) * _FALLS[:, None]
+            plane[..., random] += mode.width[random] * _RISES
+        logs = integrand(probes.reshape(-1, len(peaks))).reshape(probes.shape[:-1])
+        heights = logs - logs[0, 0, 0]
+        with np.errstate(invalid="ignore", over="ignore"):
+            by_slices = heights[:, :1] + heights[:, :, :1]
+            hidden = (heights > _NEGLIGIBLE_HEIGHT) & (heights > by_slices + _HIDDEN_BY)
+            return float(_POINTS_A_HIT * np.exp(-by_slices[hidden].min(initial=0)))
+
+    def _by_tempering(self, integrand: _Integrand, fit: float) -> LogEvidence:
+        """Over a box from below each prior's peak to above the largest g that the fit allows."""
+        widths = self._widths[integrand.used]
+        low = np.log(widths / self._rows) - 2
+        high = np.log(widths + self._units[integrand.used] * fit) + 6
+        found = box_integral(integrand, low, high, _TARGET_MCSE, self._rng)
+        # A saturated model fits exactly, but not at the g that hold its mass.
+        rounding = self._rounding_error(float(integrand.fits(found.draws).mean()))
+        found.require_resolved()  # second, since an exact fit is the plainer cause
+        return LogEvidence(found.log_value, math.hypot(found.mcse, rounding))
