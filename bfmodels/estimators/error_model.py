@@ -32,6 +32,10 @@ UNEXPLORED_MASS = 2.0
 # truth lies between none and all of that, so half of it counts as one standard error.
 UNMEASURED_NECK = 0.5
 
+# Chains that stop short of a neck make its tail look light. In centred time series of 40 to 100
+# states, the mass beyond them was up to this many times what their own quantiles implied.
+CUT_SHORT_TAIL = 10
+
 # Two estimates of one integral that each claim less than their gap share that gap as error.
 GAP_BETWEEN_RUNS = 0.5
 

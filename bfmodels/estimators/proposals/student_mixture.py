@@ -1,76 +1,83 @@
-"""A mixture of Student t densities fitted to weighted points, for a few skewed coordinates."""
+"""A mixture of multivariate Student t densities, as a proposal for quasi-random points."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaincinv, gammaln, logsumexp, ndtri, softmax
+from scipy.special import gammaincinv, gammaln, ndtri, softmax
 
 from bfmodels.core.arrays import Array
 
-_DEGREES = 6
-_COMPONENTS, _EM_STEPS = 5, 15
-# One more component, this much wider than all the points, bounds the weights and finds other tails.
-_DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.12, 2.2
+# Few enough for polynomial tails to outlast exponential ones within a few widths.
+_DF = 7
+_EM_STEPS = 15
 
 
 @dataclass(frozen=True)
 class StudentMixture:
+    """``roots`` are the Cholesky factors of the components' scale matrices."""
+
     shares: Array
-    centres: Array
+    means: Array
     roots: Array
 
     @classmethod
-    def fit(cls, points: Array, weights: Array, rng: np.random.Generator) -> "StudentMixture":
-        """By weighted EM. Each covariance is shrunk to that of all the points, so none collapses."""
-        weights = weights / weights.sum()
-        centre, spread = _moments(points, weights)
-        spread += 1e-6 * np.diag(np.diag(spread))
-        root = np.linalg.cholesky(spread)
-        seeds = rng.choice(points, _COMPONENTS, p=weights)
-        mixture = cls(np.full(_COMPONENTS, 1 / _COMPONENTS), seeds, np.array([root] * _COMPONENTS))
-        prior_weight = 3 * np.sum(weights**2)  # as three more points in each component
+    def fitted(
+        cls, points: Array, weights: Array, count: int, rng: np.random.Generator
+    ) -> "StudentMixture":
+        """By EM, from ``count`` cells around points that are drawn by their weights, which sum to 1."""
+        deviations = points - weights @ points
+        variances = weights @ deviations**2
+        seeds = rng.choice(deviations, count, p=weights)
+        nearest = np.sum((deviations - seeds[:, None]) ** 2 / variances, axis=2).argmin(axis=0)
+        mixture = cls._of_members(points, np.eye(count)[:, nearest] * weights, variances)
         for _ in range(_EM_STEPS):
-            owned = softmax(mixture._log_terms(points), axis=0) * weights + 1e-300
-            shares, parts = owned.sum(axis=1), [_moments(points, x / x.sum()) for x in owned]
-            spreads = [
-                (share * own + prior_weight * spread) / (share + prior_weight)
-                for share, (_, own) in zip(shares, parts, strict=True)
-            ]
-            mixture = cls(
-                shares, np.array([mean for mean, _ in parts]), np.linalg.cholesky(spreads)
-            )
-        return cls(
-            np.append((1 - _DEFENSIVE_SHARE) * mixture.shares, _DEFENSIVE_SHARE),
-            np.vstack([mixture.centres, centre]),
-            np.concatenate([mixture.roots, [_DEFENSIVE_WIDTH * root]]),
+            members = softmax(mixture._log_terms(points), axis=0) * weights
+            mixture = cls._of_members(points, members, variances)
+        return mixture
+
+    @classmethod
+    def _of_members(cls, points: Array, members: Array, variances: Array) -> "StudentMixture":
+        """``members`` holds each point's weight in each component."""
+        members = members[members.sum(axis=1) > 1e-6]
+        shares = members.sum(axis=1)
+        members = members / shares[:, None]
+        means = members @ points
+        deviations = points - means[:, None]
+        covariances = (deviations * members[:, :, None]).swapaxes(1, 2) @ deviations
+        # A component that rests on few points is shrunk towards a wide one, as if by one more point.
+        sizes = 1 / np.sum(members**2, axis=1)
+        covariances += np.diag(variances) / sizes[:, None, None]
+        return cls(shares / shares.sum(), means, np.linalg.cholesky(covariances))
+
+    def blended(self, other: "StudentMixture", share: float) -> "StudentMixture":
+        """With this share of the mass given to the other mixture."""
+        return StudentMixture(
+            np.append((1 - share) * self.shares, share * other.shares),
+            np.concatenate([self.means, other.means]),
+            np.concatenate([self.roots, other.roots]),
         )
-
-    def place(self, uniform: Array) -> Array:
-        """From one uniform number more than there are coordinates."""
-        ends = np.cumsum(self.shares)
-        chosen = np.minimum(np.searchsorted(ends, uniform[:, 0]), len(ends) - 1)
-        # What is left of the number that chose the component sets the distance from its centre.
-        within = np.clip((ends[chosen] - uniform[:, 0]) / self.shares[chosen], 1e-12, 1 - 1e-12)
-        spread = np.sqrt(_DEGREES / 2 / gammaincinv(_DEGREES / 2, within))
-        offsets = np.einsum("nij,nj->ni", self.roots[chosen], ndtri(uniform[:, 1:]))
-        return self.centres[chosen] + spread[:, None] * offsets
-
-    def log_density(self, points: Array) -> Array:
-        return logsumexp(self._log_terms(points), axis=0)
 
     def _log_terms(self, points: Array) -> Array:
+        """Shape ``(component, point)``."""
         dim = points.shape[1]
-        standard = np.linalg.solve(self.roots, (points - self.centres[:, None]).mT)
+        pairs = zip(self.means, np.linalg.inv(self.roots), strict=True)
+        scores = ((points - mean) @ inverse.T for mean, inverse in pairs)
+        squares = np.array([np.vecdot(each, each) for each in scores])
         log_volumes = np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
-        constant = (
-            gammaln((_DEGREES + dim) / 2)
-            - gammaln(_DEGREES / 2)
-            - dim / 2 * np.log(_DEGREES * np.pi)
-        )
-        kernels = -(_DEGREES + dim) / 2 * np.log1p(np.sum(standard**2, axis=1) / _DEGREES)
-        return (np.log(self.shares) - log_volumes + constant)[:, None] + kernels
+        constant = gammaln((_DF + dim) / 2) - gammaln(_DF / 2) - dim / 2 * np.log(_DF * np.pi)
+        heights = constant + np.log(self.shares) - log_volumes
+        return heights[:, None] - (_DF + dim) / 2 * np.log1p(squares / _DF)
 
+    def log_density(self, points: Array) -> Array:
+        terms = self._log_terms(points)
+        top = terms.max(axis=0)
+        return top + np.log(np.exp(terms - top).sum(axis=0))
 
-def _moments(points: Array, weights: Array) -> tuple[Array, Array]:
-    mean = weights @ points
-    return mean, (points - mean).T * weights @ (points - mean)
+    def place(self, uniform: Array) -> Array:
+        """Each row picks a component and a radius with two numbers, and has one more for each axis."""
+        chosen = np.searchsorted(np.cumsum(self.shares)[:-1], uniform[:, 0])
+        radii = np.sqrt(_DF / 2 / gammaincinv(_DF / 2, uniform[:, 1]))
+        points = ndtri(uniform[:, 2:]) * radii[:, None]
+        for number, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
+            points[chosen == number] = mean + points[chosen == number] @ root.T
+        return points

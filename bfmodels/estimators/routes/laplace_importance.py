@@ -5,7 +5,7 @@ as easy as any other part.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -29,6 +29,9 @@ MOST_OUTER, _MOST_LATENT = 6, 4_000
 _REPLICATES, _FIRST_SIZE, _LAST_SIZE = 16, 64, 1_024
 _ADAPTATIONS, _ADAPTING_POINTS = 4, 512
 _PAIRS = 4  # of mirrored latent draws for each outer point
+_COMPONENTS = 5
+# One more component, this much wider than all the points, bounds the weights and finds other tails.
+_DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.12, 2.2
 _MOST_WORK, _CHEAP_WORK = 2e10, 4e8
 _FEWEST_EFFECTIVE = 100
 _CHECKED_DRAWS = 200
@@ -47,7 +50,7 @@ def laplace_importance(
     if affordable < _FIRST_SIZE:
         raise EstimationError("Each conditional fit costs too much.")
     student = _adapted(laplace, draws[:, laplace.outer], rng)
-    uniform = UniformPoints(len(laplace.outer) + 1, _REPLICATES, rng, _LAST_SIZE)
+    uniform = UniformPoints(len(laplace.outer) + 2, _REPLICATES, rng, _LAST_SIZE)
     batches: list[_Weighted] = []
     done, size = 0, _FIRST_SIZE
     while True:
@@ -90,12 +93,21 @@ def _split(target: Target, draws: Array, candidates: list[int]) -> ConditionalLa
     return ConditionalLaplace.of(target, np.array(outer), curvature, centre, scale)
 
 
+def _mixture(points: Array, weights: Array, rng: np.random.Generator) -> StudentMixture:
+    weights = weights / weights.sum()
+    whole = StudentMixture.fitted(points, weights, 1, rng)
+    defensive = replace(whole, roots=_DEFENSIVE_WIDTH * whole.roots)
+    return StudentMixture.fitted(points, weights, _COMPONENTS, rng).blended(
+        defensive, _DEFENSIVE_SHARE
+    )
+
+
 def _adapted(laplace: ConditionalLaplace, draws: Array, rng: np.random.Generator) -> StudentMixture:
     """Each round refits to the points of all rounds, weighted against all their proposals."""
-    proposals = [StudentMixture.fit(draws, np.ones(len(draws)), rng)]
+    proposals = [_mixture(draws, np.ones(len(draws)), rng)]
     points, log_marginals = draws[:0], np.empty(0)
     for _ in range(_ADAPTATIONS):
-        uniform = UniformPoints(draws.shape[1] + 1, 1, rng, _ADAPTING_POINTS)
+        uniform = UniformPoints(draws.shape[1] + 2, 1, rng, _ADAPTING_POINTS)
         sample = _weighted(laplace, proposals[-1], uniform.between(0, _ADAPTING_POINTS), rng)
         added = sample.points[0, :, 0][:, laplace.outer]
         logs = logsumexp(sample.log_weights[0], axis=1) + proposals[-1].log_density(added)
@@ -106,7 +118,7 @@ def _adapted(laplace: ConditionalLaplace, draws: Array, rng: np.random.Generator
             log_marginals - logsumexp([x.log_density(points) for x in proposals], axis=0)
         )
         # Truncated weights keep one lucky point from collapsing the fit (Ionides 2008).
-        proposals.append(StudentMixture.fit(points, np.minimum(weights, len(points) ** -0.5), rng))
+        proposals.append(_mixture(points, np.minimum(weights, len(points) ** -0.5), rng))
     return proposals[-1]
 
 

@@ -111,8 +111,13 @@ def _narrowing(depth: Array, squared_gradient: Array) -> float:
 
 
 def _mass_beyond(depth: Array, probed_depth: Array, narrowing: float) -> float:
-    """If the scale's density is flat down to zero, its mass falls as fast as the neck narrows."""
-    middle, outer, edge = np.quantile(depth, [0.5, 0.8, 1])
+    """The smaller of two upper bounds.
+
+    If the scale's density is flat down to zero, its mass falls as fast as the neck narrows. And an
+    exponential tail through the draws' own quantiles understates it by a known factor at most.
+    """
+    middle, inner, tenth, fiftieth, edge = np.quantile(depth, [0.5, 0.8, 0.9, 0.98, 1])
     deepest = np.sort(probed_depth)[-max(len(probed_depth) // 50, 5) :].mean()
-    rate = narrowing / (deepest - middle + 1e-300)
-    return float(0.2 * np.exp(-rate * (edge - outer)))
+    flat = 0.2 * np.exp(-narrowing * (edge - inner) / (deepest - middle + 1e-300))
+    exponential = 0.02 * 5 ** (-(edge - fiftieth) / (fiftieth - tenth + 1e-300))
+    return float(min(flat, error_model.CUT_SHORT_TAIL * exponential))

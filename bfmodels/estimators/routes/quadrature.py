@@ -138,6 +138,7 @@ def _covering_grids(
         (np.concatenate([x for x, _ in own]), np.concatenate([w.ravel() for _, w in own]))
         for own in zip(*parts, strict=True)
     ]
+    log_total = max(log_total, -1e300)
     return joined, float(np.linalg.norm([_roughness(grids[0][1] - log_total) for grids in parts]))
 
 

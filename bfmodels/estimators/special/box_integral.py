@@ -12,9 +12,9 @@ from scipy.special import softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
+from bfmodels.estimators.proposals.student_mixture import StudentMixture
 from bfmodels.estimators.special.copula import LogDensity
 from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints, replicated_mean
-from bfmodels.estimators.special.student_mixture import StudentMixture
 
 _PARTICLES = 512
 _MOST_STAGES = 200

@@ -29,12 +29,19 @@ class ScalarDensities:
     inside: Array
     marks: Array
 
+    @np.errstate(invalid="ignore")
     def has_atom(self, values: Array) -> Array:
-        """Where the function differs from both of its neighbours, it is a probability."""
-        step = 1e-9 * (np.abs(values) + np.abs(self.inside).mean()) + 1e-300
-        below, here, above = (self.log_density(values + side * step) for side in (-1, 0, 1))
-        with np.errstate(invalid="ignore"):
-            return np.isfinite(here) & ~(abs(here - below) < 1e-3) & ~(abs(here - above) < 1e-3)
+        """Where the function leaves the course of both of its sides, it is a probability."""
+        # Just beyond what `isclose` takes as equal, but small against the data's spread.
+        spread = np.ptp(self.inside) or 1e-4 * np.abs(self.inside).max() or 1.0
+        step = np.minimum(np.where(values == 0, 3e-8, 3e-5 * np.abs(values)), 1e-3 * spread)
+        here = self.log_density(values)
+        is_atom = np.isfinite(here)
+        for side in (-step, step):
+            first, second, third = (self.log_density(values + n * side) for n in (1, 2, 3))
+            bend = np.abs(first - 2 * second + third)
+            is_atom &= ~(np.abs(here - 2 * first + second) < 1e-3 + 3 * bend)
+        return is_atom
 
     def continuous_masses(self) -> Array:
         """Each density's mass on whichever stretch between its marks brings it closest to 1.
