@@ -26,12 +26,12 @@ class CrossFittedWeights:
     """Log weights ``log target - log proposal`` of the draws and of points from the proposals.
 
     The draws are dealt into two folds. Each fold fits one proposal and is weighed against the
-    other, so no draw validation a proposal that it helped to fit. Replicate ``r`` of the proposal
+    other, so no draw judges a proposal that it helped to fit. Replicate ``r`` of the proposal
     points comes from proposal ``r % 2``.
     """
 
     def __init__(self, target: Target, draws: Draws, size: int, rng: np.random.Generator) -> None:
-        self.target, self.draws = target, draws.points
+        self.target, self.draws, self.log_density = target, draws.points, draws.log_density
         self._probes = draws[np.arange(0, len(draws), -(-len(draws) // _PROBED_DRAWS))]
         # Eight runs are the halves of four chains.
         self.fold = np.arange(len(draws)) * 8 // len(draws) % 2
@@ -64,15 +64,15 @@ class CrossFittedWeights:
         beyond = np.concatenate([points < draws.min(axis=0), points > draws.max(axis=0)], axis=1)
         return float(np.max(weights @ beyond) / weights.sum())
 
-    def gradients(self) -> tuple[Array, Array]:
-        """Some of the draws, and the target's gradient at them."""
+    def with_gradients(self) -> Draws:
+        """Some of the draws, with the target's gradient at them."""
         probes = self._probes
         if probes.gradient is not None:
-            return probes.points, probes.gradient
+            return probes
         points = probes.thinned(
             int(np.clip(self.target.allowance / 8 / self.target.dim, 100, 400))
         ).points
-        return points, self.target.with_slope(points)[1]
+        return Draws(points, *self.target.with_slope(points))
 
     def watched_sample(self, log_value: float) -> tuple[Array, Array, Array]:
         """The watched coordinates of the first proposal points and of the draws; the points' weights."""

@@ -68,7 +68,7 @@ def laplace_importance(
             break
         done, size = size, 2 * size
     _require_coverage(laplace, student, sample, estimate, draws)
-    return estimate
+    return estimate.noting(mass_beyond_draws=sample.mass_beyond(draws, laplace.outer))
 
 
 def _split(target: Target, draws: Array, candidates: list[int]) -> ConditionalLaplace:
@@ -146,6 +146,12 @@ class _Weighted:
             "pareto_k": pareto_k(by_outer.ravel()),
         }
         return Estimate(log_value, float(mcse), Method.IMPORTANCE, diagnostics, self)
+
+    def mass_beyond(self, draws: Array, columns: Array) -> float:
+        """The most mass past the farthest draw in one of the columns."""
+        points, reached = self.points[..., columns].reshape(-1, len(columns)), draws[:, columns]
+        beyond = np.hstack([points < reached.min(axis=0), points > reached.max(axis=0)])
+        return float(np.max(self.shares.ravel() @ beyond))
 
     def resample(self, size: int, rng: np.random.Generator) -> Array:
         positions = (np.arange(size) + rng.random()) / size

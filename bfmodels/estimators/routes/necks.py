@@ -22,6 +22,9 @@ MEASURED = "measured"
 _GOOD_EFFICIENCY, _FEWEST_POINTS = 0.25, 10
 # In a neck the other coordinates narrow, so their gradients grow: by this much in the log.
 _LEAST_NARROWING = 0.55
+# The log density is level along a neck of one coordinate, and rises along one of more. In the last
+# fiftieth of a normal tail it is 2.4 below its mean.
+_SINKING = 0.8
 _LARGEST_HIDDEN_MASS = 0.1
 
 
@@ -48,22 +51,19 @@ class Neck:
             ]
         if not tails or fitted.target.dim == 1:
             return None
-        probes, gradient = fitted.gradients()
+        probes = fitted.with_gradients()
+        gradient = probes.gradient
+        assert gradient is not None
         with np.errstate(all="ignore"):
             squares = (gradient / (np.median(np.abs(gradient), axis=0) + 1e-300)) ** 2
         totals, necks = squares.sum(axis=1), []
         for place, side in tails:
             column = int(fitted.watched[place])
-            depth = -side * probes[:, column]
+            depth = -side * probes.points[:, column]
             narrowing = _narrowing(depth, totals - squares[:, column])
-            if narrowing > _LEAST_NARROWING:
-                necks.append(
-                    (
-                        narrowing,
-                        column,
-                        _mass_beyond(-side * fitted.draws[:, column], depth, narrowing),
-                    )
-                )
+            all_depths = -side * fitted.draws[:, column]
+            if narrowing > _LEAST_NARROWING and not _sinks(all_depths, fitted.log_density):
+                necks.append((narrowing, column, _mass_beyond(all_depths, depth, narrowing)))
         return cls(fitted, *max(necks)[1:]) if necks else None
 
     def measured(self, budget: Budget, rng: np.random.Generator) -> Estimate | None:
@@ -103,11 +103,21 @@ def _is_efficient(weights: Array) -> bool:
     )
 
 
+def _deepest(depth: Array) -> Array:
+    return np.argsort(depth)[-max(len(depth) // 50, 5) :]
+
+
 @np.errstate(all="ignore")
 def _narrowing(depth: Array, squared_gradient: Array) -> float:
     steepness = np.log(squared_gradient) / 2
-    deepest = np.argsort(depth)[-max(len(depth) // 50, 5) :]
-    return float(np.nan_to_num(steepness[deepest].mean() - np.median(steepness), posinf=0.0))
+    excess = steepness[_deepest(depth)].mean() - np.median(steepness)
+    return float(np.nan_to_num(excess, posinf=0.0))
+
+
+def _sinks(depth: Array, log_density: Array) -> bool:
+    """A neck holds mass because the density stays high in it. One that falls too is a light tail."""
+    deep = log_density[_deepest(depth)]
+    return bool(deep.mean() + 2 * deep.std() / np.sqrt(len(deep)) < log_density.mean() - _SINKING)
 
 
 def _mass_beyond(depth: Array, probed_depth: Array, narrowing: float) -> float:
@@ -117,7 +127,7 @@ def _mass_beyond(depth: Array, probed_depth: Array, narrowing: float) -> float:
     exponential tail through the draws' own quantiles understates it by a known factor at most.
     """
     middle, inner, tenth, fiftieth, edge = np.quantile(depth, [0.5, 0.8, 0.9, 0.98, 1])
-    deepest = np.sort(probed_depth)[-max(len(probed_depth) // 50, 5) :].mean()
+    deepest = probed_depth[_deepest(probed_depth)].mean()
     flat = 0.2 * np.exp(-narrowing * (edge - inner) / (deepest - middle + 1e-300))
     exponential = 0.02 * 5 ** (-(edge - fiftieth) / (fiftieth - tenth + 1e-300))
     return float(min(flat, error_model.CUT_SHORT_TAIL * exponential))
