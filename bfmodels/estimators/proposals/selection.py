@@ -13,6 +13,7 @@ from bfmodels.estimators.proposals.coupling import Coupling, dependent_pair
 from bfmodels.estimators.proposals.elementwise import Standardise, Tails
 from bfmodels.estimators.proposals.flow import Batch, Chain, Flow, Layer
 from bfmodels.estimators.proposals.linear import MOST_DIRECTIONS, Rotate, Whiten
+from bfmodels.estimators.proposals.random_effects import RandomEffects
 from bfmodels.estimators.proposals.shape import Reshape
 
 type Step = Callable[[Batch], Layer | None]
@@ -20,6 +21,7 @@ type Step = Callable[[Batch], Layer | None]
 _MOST_PARENTS = 12
 _MOST_VALIDATED = 1_000
 _FEW_ROWS = 24
+_WORTH_FACTORING = 3.0  # a misfit below this costs less than a factorisation at every point
 _WORTH_ROTATING = 0.1
 _LEAST_GAIN = 1e-4
 _ALL_TAILS_THICKENED = 16
@@ -87,6 +89,17 @@ def choose_flow(
         # Heavy tails may be a row's own, or only a funnel's, which conditioning removes exactly.
         other = _build(_Search(training, validation, order), parents, blocks, slice(0, parents))
         search = min(search, other, key=lambda each: each.loss)
+    if search.misfit > _WORTH_FACTORING:
+        other = _Search(training, validation, order)
+        variables = _variable_rows(order, parents, blocks)
+        other.offer(
+            partial(RandomEffects.fit, parents=parents, variables=variables), least_gain=-np.inf
+        )
+        if other.layers:
+            other = _build(other, parents, blocks, slice(0, None))
+            search = min(
+                search, other, key=lambda each: each.loss + _WORTH_FACTORING / 2 * (each is other)
+            )
     thick_tails = len(order) if len(order) <= _ALL_TAILS_THICKENED else parents
     recipe = Recipe(
         order, search.steps, Tails.defensive(parents, thick_tails) if defensive else None
