@@ -127,24 +127,24 @@ def _batched(
             f"{name} must be a function of the parameters, not a {type(function).__name__}."
         )
 
-    @np.errstate(all="ignore")
     def of_rows(points: Array) -> Array:
-        results = np.full((len(points), *shape), np.nan)
-        rows = np.flatnonzero(np.isfinite(points).all(axis=1))
-        step = max(1, _MOST_VALUES_A_CALL // points.shape[1])
-        for part in np.split(rows, range(step, len(rows), step)) if len(rows) else ():
-            found = np.asarray(
-                function(points[part])
-                if vectorized
-                else [_or_nan(function, x, shape) for x in points[part]]
-            )
-            if found.size != results[part].size:
-                raise InputError(
-                    f"{name} must give shape {shape} for each point, but {len(part)} points gave "
-                    f"{found.shape}."
+        with np.errstate(all="ignore"):
+            results = np.full((len(points), *shape), np.nan)
+            rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+            step = max(1, _MOST_VALUES_A_CALL // points.shape[1])
+            for part in np.split(rows, range(step, len(rows), step)) if len(rows) else ():
+                found = np.asarray(
+                    function(points[part])
+                    if vectorized
+                    else [_or_nan(function, x, shape) for x in points[part]]
                 )
-            results[part] = found.reshape(len(part), *shape)
-        return results
+                if found.size != results[part].size:
+                    raise InputError(
+                        f"{name} must give shape {shape} for each point, but {len(part)} points gave "
+                        f"{found.shape}."
+                    )
+                results[part] = found.reshape(len(part), *shape)
+            return results
 
     return of_rows
 

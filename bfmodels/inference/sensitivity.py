@@ -129,13 +129,13 @@ def _averages(fit: Fit, setting: object, values: Array) -> list[Average]:
     terms, own = terms_reading(problem.snapshot.density, setting), float(setting.get_value())  # type: ignore[attr-defined]
     region = problem.inequalities and problem.inequalities.on(space)
 
-    @np.errstate(invalid="ignore")
     def log_ratios(points: Array) -> Array:
-        inside = region.log_indicator(points) if region else np.zeros(len(points))
-        before = terms(points, own)
-        return inside + np.array(
-            [np.zeros(len(points)), *(terms(points, x) - before for x in values)]
-        )
+        with np.errstate(invalid="ignore"):
+            inside = region.log_indicator(points) if region else np.zeros(len(points))
+            before = terms(points, own)
+            return inside + np.array(
+                [np.zeros(len(points)), *(terms(points, x) - before for x in values)]
+            )
 
     sample = ((fit.share and fit.share.inside) or fit.integral).sample
     assert sample is not None

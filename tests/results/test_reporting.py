@@ -100,6 +100,17 @@ def test_the_file_of_format_1_opens_whole():
     assert "p > 0.5" in loaded.report("H+", "H0")
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_evidence_of_each_format_opens_whole(version):
+    saved = bf.load(ROOT / "tests" / "data" / f"coin_format_{version}.nc")
+    head = bf.declare("Binomial", observed=6, n=9, p=bf.Prior("Beta", mode=0.75, concentration=12))
+    assert bf.compare({"tail": saved, "head": head}).bf("head", "tail") == pytest.approx(
+        4.6833, 1e-4
+    )
+    with pytest.raises(bf.ModelError, match="trials"):
+        bf.compare({"tail": saved, "head": bf.declare("Binomial", observed=6, n=10, p=0.5)})
+
+
 def change_a_number(path):
     with h5py.File(path, "r+") as file:
         file["scores/log_evidence"][1] += 1e-9
@@ -107,7 +118,7 @@ def change_a_number(path):
 
 def raise_the_version(path):
     with h5py.File(path, "r+") as file:
-        file.attrs["bfmodels_format"] = 2
+        file.attrs["bfmodels_format"] += 1
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from pytensor import scalar as ps
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.rewriting import inline_ofg_node
 from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.conditional.op import IfElse
 from pytensor.graph import Apply, Constant, Variable
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import toposort
@@ -197,6 +198,9 @@ def _once(node: Apply, values: list[Any]) -> list[Any]:
             lambda operands: node.op.scalar_op.impl(*operands), signature="(n)->()"
         )
         return [function(np.stack(np.broadcast_arrays(*values), axis=-1))]
+    if isinstance(node.op, IfElse):  # a lazy Op, which has no code of its own for values
+        count = node.op.n_outs
+        return values[1 : 1 + count] if values[0] else values[1 + count :]
     if isinstance(node.op, Blockwise):  # or it would call the C compiler
         node = node.clone()
         node.op.prepare_node(node, None, None, "py")

@@ -124,17 +124,17 @@ def slice_of(density: Density, assignments: Assignments) -> Slice | None:
 
 
 def _quotient(above: Target, below: Target) -> Target:
-    @np.errstate(invalid="ignore")
     def log_density(points: Array) -> Array:
-        return above.log_density(points) - below.log_density(points)
+        with np.errstate(invalid="ignore"):
+            return above.log_density(points) - below.log_density(points)
 
-    @np.errstate(invalid="ignore")
     def value_and_gradient(points: Array) -> tuple[Array, Array]:
-        (top, top_slope), (bottom, bottom_slope) = (
-            above.with_slope(points),
-            below.with_slope(points),
-        )
-        return top - bottom, top_slope - bottom_slope
+        with np.errstate(invalid="ignore"):
+            (top, top_slope), (bottom, bottom_slope) = (
+                above.with_slope(points),
+                below.with_slope(points),
+            )
+            return top - bottom, top_slope - bottom_slope
 
     return replace(
         above,

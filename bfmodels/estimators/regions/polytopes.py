@@ -178,14 +178,14 @@ class PolytopeCoordinates:
             heights, _, log_jacobian, _ = self.bounds.confine(u[:, self.pivots])
             return target.log_density(self._place(u, heights)) + log_jacobian + log_volume
 
-        @np.errstate(all="ignore")
         def value_and_gradient(u: Array) -> tuple[Array, Array]:
-            heights, slope, log_jacobian, bend = self.bounds.confine(u[:, self.pivots])
-            values, gradient = target.with_slope(self._place(u, heights))
-            by_height = gradient[:, self.pivots] @ inverse
-            gradient = gradient - by_height @ self.normals
-            gradient[:, self.pivots] = (by_height + gradient @ self.shear.T) * slope + bend
-            return values + log_jacobian + log_volume, gradient
+            with np.errstate(all="ignore"):
+                heights, slope, log_jacobian, bend = self.bounds.confine(u[:, self.pivots])
+                values, gradient = target.with_slope(self._place(u, heights))
+                by_height = gradient[:, self.pivots] @ inverse
+                gradient = gradient - by_height @ self.normals
+                gradient[:, self.pivots] = (by_height + gradient @ self.shear.T) * slope + bend
+                return values + log_jacobian + log_volume, gradient
 
         return replace(
             target,

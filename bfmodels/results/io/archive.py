@@ -13,7 +13,7 @@ import xarray as xr
 
 from bfmodels.core.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_archive(path: Any, metadata: Mapping[str, Any], groups: Mapping[str, xr.Dataset]) -> Path:

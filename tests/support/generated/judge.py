@@ -1,6 +1,7 @@
 """Holds the library's answer for a seed against the truth."""
 
 import math
+import pickle
 import time
 from dataclasses import dataclass
 
@@ -45,6 +46,7 @@ def outcome(seed):
 def _attempt(case, seed):
     try:
         answer = bf.evidence(case.hypothesis, random_seed=seed, progressbar=False)
+        answer = pickle.loads(pickle.dumps(answer))
     except (KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in the sampler is not an Exception
