@@ -52,4 +52,7 @@ def test_routes_are_named_in_their_tables_alone():
 
 
 def test_families_are_named_in_their_table_alone():
-    assert files_naming(each.name for each in FAMILIES) == {"bfmodels.hypotheses.glm.families"}
+    # These name PyMC's distributions and a table's sampling plans, in tables of their own.
+    others = {"bfmodels.backend.density.conjugate", "bfmodels.default_tests.contingency"}
+    naming = files_naming(each.name for each in FAMILIES)
+    assert naming - others == {"bfmodels.hypotheses.glm.families"}

@@ -30,6 +30,21 @@ def uniforms_from_digits(points: Array, count: int) -> Array:
     return np.clip(np.nan_to_num(mixed % 1), 1e-9, 1 - 1e-9)
 
 
+def cholesky_or_nan(matrices: Array) -> Array:
+    """Lower factors. Where many matrices have none, their eigenvalues find them faster than halving."""
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        identity = np.eye(matrices.shape[-1])
+        with np.errstate(all="ignore"):
+            scale = np.sqrt(np.diagonal(matrices, axis1=-2, axis2=-1))
+            correlations = matrices / scale[..., None] / scale[..., None, :]
+        finite = np.isfinite(correlations).all(axis=(-2, -1), keepdims=True)
+        least = np.linalg.eigvalsh(np.where(finite, correlations, -identity))[..., :1, None]
+        factors = nan_where_singular(np.linalg.cholesky, np.where(least > 0, matrices, identity))
+        return np.where(least > 0, factors, np.nan)
+
+
 def nan_where_singular(function: Callable[[Array], Array], matrices: Array) -> Array:
     """NumPy refuses a whole stack for one bad matrix, so halve it until the culprits are alone."""
     try:

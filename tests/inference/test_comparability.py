@@ -74,7 +74,7 @@ UNLIKE = {
         lambda p: pm.Normal("y", 1.7e12 + p, observed=1.7e12 + 10 * Z),
         "values differ",
     ),
-    "a missing constant": (by_hand(lambda y, p: -((y - p) ** 2) / 2), normal, "normalised"),
+    "a missing constant": (by_hand(lambda y, p: -((y - p) ** 2) / 2), normal, "integrate to 1"),
 }
 ALIKE = {
     "clipped": (clipped, lambda p: pm.Censored("y", N(p), -0.1, 0.5, observed=CLIPPED)),

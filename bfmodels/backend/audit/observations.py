@@ -117,9 +117,7 @@ def observations_of(
 
 
 def _unnormalised_message(name: str, mass: float) -> str:
-    total = (
-        f"integrates to {mass:.4g} and not to 1" if np.isfinite(mass) else "has no finite integral"
-    )
+    total = "does not integrate to 1" if np.isfinite(mass) else "has no finite integral"
     return (
         f"The logp of {name!r} {total}, so it is not the probability of the data: it lacks a "
         "constant. Add that, or use a PyMC distribution. If it is right as it stands, as when other "

@@ -21,7 +21,7 @@ from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
 from bfmodels.backend.graph.queries import family, parents
 from bfmodels.backend.graph.rewrites import scalar_op
-from bfmodels.core.arrays import Array, nan_where_singular
+from bfmodels.core.arrays import Array, cholesky_or_nan
 from bfmodels.core.errors import InputError
 
 # Relative to a margin's usual size. Differences of probabilities round to just below zero.
@@ -160,7 +160,7 @@ def _definiteness(matrices: Array) -> Array:
     # Below 1e-290 a variance has lost its digits.
     known = np.isfinite(correlations).all(axis=(-2, -1)) & (np.abs(diagonal) > 1e-290).all(axis=-1)
     correlations = np.where(known[..., None, None], correlations, identity)
-    factors = nan_where_singular(np.linalg.cholesky, correlations + _JITTER * identity)
+    factors = cholesky_or_nan(correlations + _JITTER * identity)
     signs = np.where(known, np.where(np.isnan(factors[..., 0, 0]), -1.0, 1.0), np.nan)
     return np.fmin.reduce(signs.reshape(len(signs), -1), axis=1)
 

@@ -25,7 +25,7 @@ _LISTED = {
         SkewNormal Gumbel Logistic Moyal VonMises Uniform TruncatedNormal Triangular Interpolated
         MvNormal MvStudentT MatrixNormal KroneckerNormal GARCH11""",
     Support.POSITIVE: """HalfNormal Wald Exponential LogNormal HalfCauchy Gamma InvGamma WeibullBeta
-        HalfStudentT Rice Pareto Beta BetaClipped Kumaraswamy""",
+        HalfStudentT Rice Pareto Beta Kumaraswamy LogitNormal""",
     Support.INTEGER: """Bernoulli Binomial BetaBinomial Categorical DiscreteUniform DiscreteWeibull
         Geometric HyperGeometric NegBinomial Poisson Multinomial DirichletMultinomial""",
     Support.SURFACE: "Dirichlet StickBreakingWeights ZeroSumNormal Wishart LKJCorr",

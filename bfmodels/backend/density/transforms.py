@@ -34,7 +34,7 @@ from bfmodels.core.arrays import Array
 type Bounds = tuple[Any, Any]
 
 _KEEP_UNITS = ("ordered", "zerosum", "standardised", "cholesky-cov")
-_PLAIN_NAMES = dict.fromkeys(("Beta", "BetaClipped", "Kumaraswamy", "LogitNormal"), "logodds") | {
+_PLAIN_NAMES = dict.fromkeys(("Beta", "Kumaraswamy", "LogitNormal"), "logodds") | {
     "Dirichlet": "simplex",
     "ZeroSumNormal": "zerosum",
     "VonMises": "circular",

@@ -17,7 +17,7 @@ from pytensor.tensor.math import Dot
 from scipy import linalg
 
 from bfmodels.backend.graph.kernels import Kernel, Operand, kernel
-from bfmodels.core.arrays import Array, nan_where_singular
+from bfmodels.core.arrays import Array, cholesky_or_nan, nan_where_singular
 
 
 @singledispatch
@@ -50,7 +50,7 @@ def _for_vectors_too(op: Any, solve: Callable[[Array, Array], Array]) -> Kernel:
 
 @_stacked.register
 def _(op: Cholesky) -> Kernel:
-    return lambda a: nan_where_singular(lambda m: np.linalg.cholesky(m, upper=not op.lower), a)
+    return cholesky_or_nan if op.lower else lambda a: cholesky_or_nan(a.mT).mT
 
 
 @_stacked.register

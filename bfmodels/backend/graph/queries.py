@@ -8,6 +8,7 @@ from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph import Op, Variable
 from pytensor.graph.op import HasInnerGraph
 from pytensor.graph.traversal import ancestors
+from pytensor.scalar import Sigmoid
 
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.rewrites import lowered
@@ -65,9 +66,27 @@ def family_of_op(op: Op) -> str:
     """Users choose the class names of their own distributions, so those are not read."""
     core = getattr(op, "core_op", op)
     is_custom = isinstance(core, CustomDistRV | CustomSymbolicDistRV)
+    if isinstance(core, CustomSymbolicDistRV) and _is_logit_normal(core):
+        return "LogitNormal"
     if is_custom or not type(core).__module__.startswith(("pymc.", "pytensor.")):
         return "CustomDist"
     return type(core).__name__.removesuffix("RV").removeprefix("PyMC")
+
+
+def _is_logit_normal(op: CustomSymbolicDistRV) -> bool:
+    """PyMC builds it as a CustomDist: the sigmoid of a Normal of its second and third inputs."""
+    outer = op.inner_outputs[0].owner
+    if not isinstance(getattr(getattr(outer, "op", None), "scalar_op", None), Sigmoid):
+        return False
+    if family(normal := outer.inputs[0]) != "Normal":
+        return False
+    parameters = [
+        x.owner.inputs[0]
+        if getattr(getattr(x.owner, "op", None), "is_left_expand_dims", False)
+        else x
+        for x in distribution_parameters(normal)
+    ]
+    return parameters == op.inner_inputs[1:-1]
 
 
 def distribution_parameters(rv: Variable) -> list[Variable]:

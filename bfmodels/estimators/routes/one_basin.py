@@ -35,8 +35,12 @@ def from_basin_draws(
     allowed = budget.evaluations(target, draws.points)
     can_explore = method != Method.RECIPROCAL and target.allowance >= _EXPLORATION_EVALUATIONS
     troubled = divergent_share > HARMLESS_DIVERGENCES
-    checks = _require_convergence(draws, _WORST_R_HAT_OF_STARTS if can_explore else _WORST_R_HAT)
-    exploring = can_explore and (troubled or _exceeds(checks["r_hat"], _WORST_R_HAT, draws))
+    r_hat = float(split_r_hat(draws.points).max())
+    checks = {"r_hat": r_hat, "log_density_ess": effective_size(draws.log_density)}
+    are_stuck = _exceeds(r_hat, _WORST_R_HAT_OF_STARTS if can_explore else _WORST_R_HAT, draws)
+    if are_stuck and not (can_explore and _all_moved(draws)):
+        raise _stuck(r_hat)
+    exploring = can_explore and (troubled or _exceeds(r_hat, _WORST_R_HAT, draws))
     fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
     estimate = failure = None
     if not exploring:
@@ -51,6 +55,8 @@ def from_basin_draws(
         and (measured := neck.measured(budget, rng))
     ):
         return measured.noting(**checks, explored=False)
+    if are_stuck:  # they were good enough only to show a neck, whose measure does not rest on them
+        raise _stuck(r_hat)
     if failure is not None:
         raise failure
     if estimate is None or (can_explore and (neck or mass_left_out(estimate))):
@@ -70,12 +76,12 @@ def _exceeds(r_hat: float, limit: float, draws: Draws) -> bool:
     return r_hat > limit + 40 / len(draws)
 
 
-def _require_convergence(draws: Draws, limit: float) -> dict[str, float]:
-    worst = float(split_r_hat(draws.points).max())
-    size = effective_size(draws.log_density)
-    if _exceeds(worst, limit, draws):
-        raise EstimationError(
-            f"The chains disagree or are stuck (R-hat {worst:.2f}), so they do not describe the "
-            "posterior. Sample for longer, with a higher target_accept, or reparameterise."
-        )
-    return {"r_hat": worst, "log_density_ess": size}
+def _all_moved(draws: Draws) -> bool:
+    return len(np.unique(draws.log_density)) > len(draws) / 2
+
+
+def _stuck(r_hat: float) -> EstimationError:
+    return EstimationError(
+        f"The chains disagree or are stuck (R-hat {r_hat:.2f}), so they do not describe the "
+        "posterior. Sample for longer, with a higher target_accept, or reparameterise."
+    )

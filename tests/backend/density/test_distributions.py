@@ -25,7 +25,7 @@ CONTINUOUS = {
     "HalfNormal": (2,), "Wald": (1, 2), "Exponential": (2,), "LogNormal": (1, 2),
     "HalfCauchy": (2,), "Gamma": (2, 3), "InverseGamma": (2, 3), "Weibull": (2, 3),
     "HalfStudentT": (3, 2), "Rice": (1, 2), "Pareto": (3, 2), "Beta": (2, 3),
-    "Kumaraswamy": (2, 3), "Dirichlet": ([2, 3, 4],),
+    "Kumaraswamy": (2, 3), "LogitNormal": (0.5, 1), "Dirichlet": ([2, 3, 4],),
     "StickBreakingWeights": (2, 2), "MvNormal": (np.ones(2), COV),
     "KroneckerNormal": (np.ones(2), [COV, 2 * np.eye(1)]),
 }  # fmt: skip
