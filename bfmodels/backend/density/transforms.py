@@ -58,7 +58,9 @@ _FOR_ANY_SHAPE = (
 
 
 def default_transform(rv: Variable) -> Transform | None:
-    """PyMC's own, which for a mixture of bounded parts has the wrong shape or none at all."""
+    """PyMC's own, except where a bounded variable has none, or a mixture one of the wrong shape."""
+    if family(rv) == "LogitNormal":
+        return LogOddsTransform()
     if family(rv) != "Mixture":
         return pymc_default_transform(rv)
     parts = [default_transform(each) for each in components(rv)]

@@ -57,8 +57,6 @@ def _centre_and_unit(
     if name in (*_SKEWED, "LogNormal"):
         location, scale = (inputs[2 + position] for position in _SKEWED.get(name, (0, 1)))
         return location, scale
-    if name == "LogitNormal":
-        return inputs[1], inputs[2]
     if name == "AsymmetricLaplace":
         return inputs[4], 1 / inputs[2]
     return (inputs[2], inputs[3] + inputs[4]) if name == "ExGaussian" else None

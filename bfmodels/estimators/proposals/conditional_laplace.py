@@ -83,9 +83,16 @@ class ConditionalLaplace:
             steps = np.array([_solve(*pair) for pair in zip(factors[active], slopes, strict=True)])
             going = np.isfinite(heights) & (np.vecdot(steps, slopes) > 2 * _CONVERGED)
             active = self._move(points, active[going], steps[going], heights[going])
+            if len(active):
+                active = active[self._gains(points[active], factors[active]) > _CONVERGED]
             if not len(active):
                 break
         return points, factors
+
+    def _gains(self, points: Array, factors: Array) -> Array:
+        """Of one more step with the last curvature, which takes one gradient and not a band of them."""
+        slopes = (self.target.with_slope(points)[1] * self.scale)[:, self.latent]
+        return np.array([x @ _solve(each, x) / 2 for each, x in zip(factors, slopes, strict=True)])
 
     def _move(self, points: Array, rows: Array, steps: Array, heights: Array) -> Array:
         """Halve each step until it leads uphill. Returns the rows that moved."""

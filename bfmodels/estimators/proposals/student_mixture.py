@@ -57,6 +57,13 @@ class StudentMixture:
             np.concatenate([self.roots, other.roots]),
         )
 
+    def stretched(self, factor: float) -> "StudentMixture":
+        """A copy of each component for each coordinate, this much wider along that one alone."""
+        dim = self.means.shape[1]
+        widths = np.where(np.eye(dim), factor, 1)[:, None, :, None]
+        roots = (widths * self.roots).reshape(-1, dim, dim)
+        return StudentMixture(np.tile(self.shares, dim) / dim, np.tile(self.means, (dim, 1)), roots)
+
     def _log_terms(self, points: Array) -> Array:
         """Shape ``(component, point)``."""
         dim = points.shape[1]

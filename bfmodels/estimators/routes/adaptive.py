@@ -143,7 +143,9 @@ def _bridge_when_steady(
                     latest, mcse=float(np.hypot(latest.mcse, error_model.GAP_BETWEEN_RUNS * gap))
                 )
                 neck = Neck.find(fitted, steady)
-                return steady if neck is None else neck.allowed_for(steady)
+                if neck is None:
+                    return steady
+                return neck.measured(budget, rng) or neck.allowed_for(steady)
         previous = latest
     raise EstimationError(
         "The estimate kept drifting as its points moved, so it cannot be trusted. Reparameterise "

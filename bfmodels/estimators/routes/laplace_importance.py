@@ -28,11 +28,14 @@ from bfmodels.estimators.target import Budget, Target, zero_where_undefined
 MOST_OUTER, _MOST_LATENT = 6, 4_000
 _REPLICATES, _FIRST_SIZE, _LAST_SIZE = 16, 64, 1_024
 _ADAPTATIONS, _ADAPTING_POINTS = 4, 512
+_ADAPTED_EFFICIENCY = 0.7
 _PAIRS = 4  # of mirrored latent draws for each outer point
 _COMPONENTS = 5
 # One more component, this much wider than all the points, bounds the weights and finds other tails.
-_DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.12, 2.2
-_MOST_WORK, _CHEAP_WORK = 2e10, 4e8
+_DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.06, 2.2
+# The log of each scale has a long tail in which the other coordinates stay narrow.
+_STRETCHED_SHARE, _STRETCH = 0.2, 4.0
+_MOST_WORK, _CHEAP_WORK = 2e10, 4e9
 _FEWEST_EFFECTIVE = 100
 _CHECKED_DRAWS = 200
 _MOST_KEPT_VALUES = 2_000  # for each outer point
@@ -63,7 +66,7 @@ def laplace_importance(
         )
         estimate = sample.estimate()
         is_cheap = 2 * size * 4 * laplace.work * _REPLICATES < _CHEAP_WORK
-        is_done = estimate.mcse < budget.target_mcse / (8 if is_cheap else 1.5)
+        is_done = estimate.mcse < budget.target_mcse / (4 if is_cheap else 1.5)
         if is_done or 2 * size > min(affordable, _LAST_SIZE) or budget.seconds_left < 0:
             break
         done, size = size, 2 * size
@@ -97,9 +100,9 @@ def _mixture(points: Array, weights: Array, rng: np.random.Generator) -> Student
     weights = weights / weights.sum()
     whole = StudentMixture.fitted(points, weights, 1, rng)
     defensive = replace(whole, roots=_DEFENSIVE_WIDTH * whole.roots)
-    return StudentMixture.fitted(points, weights, _COMPONENTS, rng).blended(
-        defensive, _DEFENSIVE_SHARE
-    )
+    close = StudentMixture.fitted(points, weights, _COMPONENTS, rng)
+    stretched = close.stretched(_STRETCH)
+    return close.blended(stretched, _STRETCHED_SHARE).blended(defensive, _DEFENSIVE_SHARE)
 
 
 def _adapted(laplace: ConditionalLaplace, draws: Array, rng: np.random.Generator) -> StudentMixture:
@@ -119,6 +122,8 @@ def _adapted(laplace: ConditionalLaplace, draws: Array, rng: np.random.Generator
         )
         # Truncated weights keep one lucky point from collapsing the fit (Ionides 2008).
         proposals.append(_mixture(points, np.minimum(weights, len(points) ** -0.5), rng))
+        if weights_size(sample.shares.sum(axis=2).ravel()) > _ADAPTED_EFFICIENCY * _ADAPTING_POINTS:
+            break
     return proposals[-1]
 
 
