@@ -12,11 +12,13 @@ from bfmodels.backend.density.space import Block, Space
 from bfmodels.core.arrays import Array, uniforms_from_digits
 from bfmodels.estimators.estimate import Estimate, log_mean
 from bfmodels.estimators.integral import Integral, Reduction
+from bfmodels.estimators.modes.peaks import climb, natural_scale
 from bfmodels.estimators.target import Target
 
 _MOST_LABELS = 12
 _MOST_RELABELLED = 6
-_PROBES = 16
+_PROBES, _STEPS_UPHILL = 16, 60
+_LEAST_DIP = 0.01
 _NEGLIGIBLE_SHARE = np.log(1e-10)
 
 type Axes = list[tuple[Block, int]]
@@ -49,9 +51,9 @@ class LabelSorting(Reduction):
             alike = [(block, axis) for block, axis, size in axes if size == count]
             group = _symmetric_group(space, target, points[:2], alike, count)
             keys = [x for x in group if getattr(x[0].transform, "ndim_supp", 0) == 0]
-            if keys:
-                key = _clearest_key(points, keys, count)
-                return cls._sorting(integral, partial(_relabel, space, group), key)
+            relabel = partial(_relabel, space, group)
+            if keys and _labellings_part(target, points, relabel, count):
+                return cls._sorting(integral, relabel, _clearest_key(points, keys, count))
         return None
 
     @classmethod
@@ -86,6 +88,19 @@ class LabelSorting(Reduction):
 
 def _alike(before: Array, after: Array) -> Array:
     return np.isclose(before, after, rtol=1e-12, atol=1e-8)
+
+
+def _labellings_part(
+    target: Target, points: Array, relabel: Callable[[Array, Array], Array], count: int
+) -> bool:
+    """Whether the density dips between some peak and a relabelled copy of it.
+
+    If not, all labellings share one mode, and sorting would only cut that into a thin wedge.
+    """
+    starts = points[:: -(-len(points) // _PROBES)]
+    peaks, heights, _ = climb(target, starts, natural_scale(target, starts), _STEPS_UPHILL)
+    copies = relabel(peaks, np.tile(np.roll(np.arange(count), 1), (len(peaks), 1)))
+    return not np.all(target((peaks + copies) / 2) >= heights - _LEAST_DIP)
 
 
 def _relabel(space: Space, group: Axes, points: Array, orders: Array) -> Array:
