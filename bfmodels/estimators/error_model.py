@@ -36,6 +36,9 @@ UNMEASURED_NECK = 0.5
 # states, the mass beyond them was up to this many times what their own quantiles implied.
 CUT_SHORT_TAIL = 10
 
+# Mass in a basin but far from its mode is measured only roughly, and may all have been missed.
+STRAY_MASS = 1.0
+
 # Two estimates of one integral that each claim less than their gap share that gap as error.
 GAP_BETWEEN_RUNS = 0.5
 

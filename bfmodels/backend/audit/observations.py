@@ -108,7 +108,7 @@ def observations_of(
     is_hidden = bool(potentials) or any(each is None for each in bounds)
     own = replace(_signature(measures), rows=rows)
     if observed is None:
-        hidden = _arrays_in(potentials) if is_hidden else None
+        hidden = _arrays_in(model, potentials) if is_hidden else None
         return Observations(own, hidden, unnormalised, tuple(notes))
     named = np.sort(_named_data(model, observed))
     if not (is_hidden or log_jacobian):
@@ -149,11 +149,12 @@ def _censoring_bounds(model: pm.Model, rv: Variable) -> Array | None:
     return np.broadcast_to(constant_values(ends)[0], shapes_of([rv])[0]).astype(float).ravel()
 
 
-def _arrays_in(potentials: list[Variable]) -> list[Array]:
+def _arrays_in(model: pm.Model, potentials: list[Variable]) -> list[Array]:
     """The largest expressions in Potentials that hold no random variable."""
     random: set[Variable] = set()
     fixed: dict[Variable, None] = {}
     blockers = [x for x in ancestors(potentials) if x.owner and hasattr(x.owner.op, "ndim_supp")]
+    blockers += model.basic_RVs
     random.update(blockers)
     for node in toposort(potentials, blockers=blockers):
         if random & set(node.inputs):

@@ -24,6 +24,8 @@ from bfmodels.estimators.target import Target
 
 # Up to here, differences of a compiled density cost less than compiling its gradient.
 _MOST_DIFFERENCED = 12
+# Their logs are differences of log gamma functions, which lose all digits for huge concentrations.
+_GAMMA_RATIOS = ("BetaBinomial", "DirichletMultinomial", "NegBinomial")
 _DEBUG = "Check the shapes of its parameters and data, and that model.logp() works."
 
 
@@ -47,6 +49,8 @@ class Density:
                 terms[block.name] = transform.with_jacobian(terms[block.name], block.value)
             elif block.transform is not None and family(block.rv) == "ZeroSumNormal":
                 terms[block.name] = _without_zero_sum_check(terms[block.name])
+        for rv in (x for x in rvs if x in model.observed_RVs and family(x) in _GAMMA_RATIOS):
+            terms[rv.name] = _at_most_certain(terms[rv.name])
         return terms
 
     @classmethod
@@ -99,6 +103,11 @@ def derived_terms(
             rvs, rvs_to_values=values, rvs_to_transforms=transforms
         )
     return with_own_data(space.model, terms)
+
+
+def _at_most_certain(term: Variable) -> Variable:
+    """A probability above 1 is rounding, and would pass for a mode."""
+    return pt.switch(term.sum() > 1e-6, -np.inf, term)
 
 
 def _without_zero_sum_check(term: Variable) -> Variable:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.modes.peaks import (
     MOST_DENSE_CURVATURE,
     MOST_MODES,
@@ -15,6 +16,7 @@ from bfmodels.estimators.modes.peaks import (
     find_peaks,
     laplace,
     start_count,
+    too_many_modes,
     weighty,
 )
 from bfmodels.estimators.modes.reflections import reflected_modes
@@ -22,6 +24,7 @@ from bfmodels.estimators.proposals.selection import Draws
 from bfmodels.estimators.target import Target, UnboundedMassError
 
 _FEWEST_STEPS, _MOST_STEPS = 10, 60
+_RIDGE_POINTS = 4_000
 
 
 @dataclass(frozen=True)
@@ -72,14 +75,19 @@ class ModeSearch:
         return cls(draws, visited, reflected, peaks, scale)
 
     def weighty_peaks(
-        self, target: Target, log_total: float, rng: np.random.Generator
+        self, target: Target, total: Estimate, rng: np.random.Generator
     ) -> list[Mode]:
-        """The other peaks that hold mass, beside ``log_total`` in the modes that are known."""
-        found = self.peaks.found[: 4 * MOST_MODES]
+        """The other peaks that hold mass, beside the ``total`` in the modes that are known."""
+        log_total = total.log_value
+        found = self.peaks.found[: None if self.peaks.is_cut_short else 4 * MOST_MODES]
         modes = [laplace(target, peak, height, self.scale) for peak, height in found]
         # A peak within reach of known draws is a bump on their mode, and is counted with it.
         known = np.concatenate([self.draws.points, *(each.points for each in self.reflected)])
+        if self.peaks.is_cut_short:  # along a curved ridge every climb ends at a peak of its own
+            known = np.concatenate([known, total.resample(_RIDGE_POINTS, rng)])
         modes = [x for x in modes if x.squared_distance(known).min() > 3 * target.dim + 30]
+        if modes and self.peaks.is_cut_short:
+            raise too_many_modes()
         if not modes or target.dim > MOST_DENSE_CURVATURE:  # no curvature, so heights must do
             return [mode for mode in modes if mode.log_height > self.draws.log_density.max()]
         by_curvature, by_sampling = self._shortfalls(target, log_total, rng)

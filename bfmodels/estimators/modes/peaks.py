@@ -14,6 +14,7 @@ type Starts = Callable[[int], Array]
 MOST_MODES = 24
 NEGLIGIBLE_LOG_MASS = 14.0
 _MEMORY = 6
+_FEWEST_CROSSED = 3
 _VALLEY_DEPTH = 1.0
 MOST_DENSE_CURVATURE = 300
 _SURE_HITS = 3
@@ -63,11 +64,13 @@ class Peaks:
     """Local maxima with their heights, highest first, and where every climb of the search ended.
 
     ``home`` is the highest peak of the points that were known, if their climbs settled.
+    ``is_cut_short`` says that the search gave up, because it found so many.
     """
 
     found: list[tuple[Array, float]]
     home: tuple[Array, float] | None
     ends: Array
+    is_cut_short: bool
 
 
 def start_count(target: Target) -> int:
@@ -79,8 +82,10 @@ def locate_modes(target: Target, starts: Starts) -> list[Mode]:
     """The modes that hold mass, found from dispersed starts."""
     count = start_count(target)
     scale = natural_scale(target, starts(count))
-    peaks = find_peaks(target, starts, count, steps=300, scale=scale).found
-    if not peaks:
+    search = find_peaks(target, starts, count, steps=300, scale=scale)
+    if search.is_cut_short:
+        raise too_many_modes()
+    if not (peaks := search.found):
         raise EstimationError(
             "The density is zero at every starting point. Check that the prior allows the data."
         )
@@ -232,9 +237,10 @@ def find_peaks(
     peaks, heights, hits = np.empty((0, target.dim)), np.empty(0), np.empty(0)
     at_home = 0
     all_ends: list[Array] = []
-    home_peak = None
+    home_peak, is_cut_short = None, False
     for round_number in range(5):
-        batch = np.concatenate([home, starts(count * 2**round_number)])
+        crossed = _crossed(peaks, 4 * count, round_number)
+        batch = np.concatenate([home, starts(count * 2**round_number), crossed])
         ends, end_heights, settled = climb(target, batch, scale, steps)
         is_noise = _is_rounding_noise(target, ends, end_heights, scale)
         is_noise[: len(home)] = False
@@ -269,13 +275,22 @@ def find_peaks(
                 waiting = waiting[~same]
             number += 1
         matters = heights > heights.max() - NEGLIGIBLE_LOG_MASS / 2
-        if matters[at_home:].sum() > MOST_MODES:
-            raise too_many_modes()
-        if hits[matters].min() >= _SURE_HITS:
+        is_cut_short = bool(matters[at_home:].sum() > MOST_MODES)
+        is_crossed = len(crossed) or len(peaks) < at_home + _FEWEST_CROSSED
+        if is_cut_short or (hits[matters].min() >= _SURE_HITS and is_crossed):
             break
     ranked = at_home + np.argsort(-heights[at_home:], kind="stable")
     found = [(peaks[number], float(heights[number])) for number in ranked]
-    return Peaks(found, home_peak, np.concatenate(all_ends))
+    return Peaks(found, home_peak, np.concatenate(all_ends), is_cut_short)
+
+
+def _crossed(peaks: Array, count: int, seed: int) -> Array:
+    """Starts that take each coordinate from some peak. Where parameters have modes of their own,
+    the rarest combination lies far from any other start."""
+    if len(peaks) < _FEWEST_CROSSED:
+        return peaks[:0]
+    parents = np.random.default_rng(seed).integers(len(peaks), size=(count, peaks.shape[1]))
+    return np.take_along_axis(peaks, parents, axis=0)
 
 
 @np.errstate(invalid="ignore")

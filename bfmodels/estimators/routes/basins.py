@@ -12,6 +12,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
 from bfmodels.core.methods import Method
+from bfmodels.estimators import error_model
 from bfmodels.estimators.estimate import Estimate, add_estimates
 from bfmodels.estimators.integral import FEWEST_DRAWS, Trace
 from bfmodels.estimators.mcmc.hmc import BATCH_SIZE
@@ -26,6 +27,7 @@ from bfmodels.estimators.routes.quadrature import MOST_AUTOMATIC_DIMENSIONS, sha
 from bfmodels.estimators.target import Budget, OutOfTimeError, Target
 
 MOST_WITHOUT_MCMC = 40
+_STRETCH, _STRETCHED_POINTS, _LEAST_SHARE = 1.5, 4_000, 1e-3
 _MOST_DRAWS = 16_000
 _MOST_VALUES = 8_000_000  # fitting holds about ten copies of them
 
@@ -58,18 +60,17 @@ def from_modes(
     last_resort: bool = False,
 ) -> Estimate:
     """Integrate by adaptive importance sampling around each mode."""
-    return add_estimates(
-        [
-            adaptive(
-                _basin(target, modes, number),
-                _around(target, mode, rng),
-                budget=budget,
-                rng=rng,
-                last_resort=last_resort,
-            )
-            for number, mode in enumerate(modes)
-        ]
-    )
+    parts = [
+        adaptive(
+            _basin(target, modes, number),
+            _around(target, mode, rng),
+            budget=budget,
+            rng=rng,
+            last_resort=last_resort,
+        )
+        for number, mode in enumerate(modes)
+    ]
+    return _total(target, modes, parts, rng)
 
 
 def from_rough_points(
@@ -149,17 +150,48 @@ def _by_basins(
             own = draws[owners == number] if len(modes) > 1 else draws
             if len(own) >= enough:
                 parts.append(visited(basin, own))
-            else:
-                glimpsed = len(own) >= 3 * target.dim and mode.points is None
-                points = own.points if glimpsed else _around(target, mode, rng)
-                parts.append(_unvisited(basin, points, budget, rng))
-        return add_estimates(parts)
+                continue
+            glimpsed = len(own) >= 3 * target.dim and mode.points is None
+            points = own.points if glimpsed else _around(target, mode, rng)
+            try:
+                parts.append(adaptive(basin, points, budget=budget, rng=rng, last_resort=True))
+            except OutOfTimeError:
+                raise
+            except EstimationError:
+                return _all_at_once(target, modes, budget, rng)
+        return _total(target, modes, parts, rng)
 
     modes = search.visited + search.reflected
     total = integrate(modes)
-    if missed := search.weighty_peaks(target, total.log_value, rng):
+    if missed := search.weighty_peaks(target, total, rng):
         total = integrate(modes + missed)
     return total.noting(missed_modes=len(search.reflected) + len(missed))
+
+
+def _total(
+    target: Target, modes: list[Mode], parts: list[Estimate], rng: np.random.Generator
+) -> Estimate:
+    """A narrow mode's far tail falls in the basin of a wider one, whose proposal never goes there.
+
+    Each basin's sample, stretched about its mode, measures such mass, and it counts as error.
+    """
+    total = add_estimates(parts)
+    if len(modes) == 1:
+        return total
+    stray, dim = 0.0, target.dim
+    stretch, reach = 1 + _STRETCH / np.sqrt(dim), dim + 4 * np.sqrt(2 * dim) + 8
+    for number, (mode, part) in enumerate(zip(modes, parts, strict=True)):
+        share = np.exp(part.log_value - total.log_value)
+        if share < _LEAST_SHARE:
+            continue
+        points = part.resample(_STRETCHED_POINTS, rng)
+        moved = mode.centre + stretch * (points - mode.centre)
+        distances = np.array([each.squared_distance(moved) for each in modes])
+        is_stray = (distances.argmin(axis=0) != number) & (distances.min(axis=0) > reach)
+        if is_stray.any():
+            logs = target(moved[is_stray]) - target(points[is_stray]) + dim * np.log(stretch)
+            stray += share * np.exp(np.minimum(logs, 0)).sum() / len(points)
+    return replace(total, mcse=float(np.hypot(total.mcse, error_model.STRAY_MASS * stray)))
 
 
 def _basin(target: Target, modes: list[Mode], number: int) -> Target:
@@ -174,9 +206,16 @@ def _around(target: Target, mode: Mode, rng: np.random.Generator) -> Array:
     return target.fold(mode.place(rng.standard_normal((BATCH_SIZE, target.dim))))
 
 
-def _unvisited(basin: Target, points: Array, budget: Budget, rng: np.random.Generator) -> Estimate:
+def _all_at_once(
+    target: Target, modes: list[Mode], budget: Budget, rng: np.random.Generator
+) -> Estimate:
+    """Basins can cut one curved ridge into awkward pieces, where a single proposal does better.
+
+    Chains start in every mode, so a proposal that leaves one out is rejected.
+    """
+    points = np.concatenate([rng.choice(_around(target, x, rng), BATCH_SIZE) for x in modes])
     try:
-        return adaptive(basin, points, budget=budget, rng=rng, last_resort=True)
+        return adaptive(target, rng.permutation(points), budget=budget, rng=rng)
     except OutOfTimeError:
         raise
     except EstimationError as error:

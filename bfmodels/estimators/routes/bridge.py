@@ -139,8 +139,8 @@ def _bridge(fitted: CrossFittedWeights, centre: float, log_cap: float) -> _Ratio
     draw_variance = error_model.CROSS_FITTING_VARIANCE * variance_of_mean(draw_terms)
     return _Ratio(
         centre + float(np.log(numerator / denominator)),
-        float(point_variance / numerator**2),
-        draw_variance / denominator**2,
+        float(point_variance / numerator / numerator),
+        draw_variance / denominator / denominator,
         log_cap,
         (point_terms.ravel(), draw_terms),
     )

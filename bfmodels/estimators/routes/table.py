@@ -283,7 +283,9 @@ def integrate(integral: Integral, method: Method, budget: Budget, rng: Rng) -> E
             left[route.name] = reason
             continue
         try:
-            with refusing(EstimationError, f"The route {route.name!r} broke down", _REMEDY):
+            # Routes go far into the tails, and test for overflow and NaN themselves.
+            broke = refusing(EstimationError, f"The route {route.name!r} broke down", _REMEDY)
+            with broke, np.errstate(all="ignore"):
                 return route.run(integral, budget, rng).noting(routes_tried=left)
         except EstimationError as error:
             diverges = integral.may_diverge and isinstance(error, UnboundedMassError)
