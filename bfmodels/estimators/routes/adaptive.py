@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from bfmodels.estimators.target import Budget, OutOfTimeError, Target
 _ROUNDS = 3
 _ALIKE = 3
 _CHEAP = 6_000
-_LEAST_EFFICIENCY = 0.03
+_LEAST_EFFICIENCY = 0.03  # below this another route is cheaper
 _MOST_OUT_OF_REACH = 0.002
 _KEPT_MOVES = 8
 # Independent draws leave about one draw's worth of mass beyond their extremes, NUTS about five.
@@ -35,6 +36,7 @@ def adaptive(
     budget: Budget,
     rng: np.random.Generator,
     last_resort: bool = False,
+    least_efficiency: float = _LEAST_EFFICIENCY,
 ) -> Estimate:
     """Importance sampling from a proposal adapted to one mode, starting from rough points.
 
@@ -49,6 +51,7 @@ def adaptive(
     flow: Flow | None = None
     enough = budget.target_mcse / (7 if target.work + 50 * target.dim < _CHEAP else 1)
     accepted: list[Estimate] = []
+    check = partial(_require_coverage, least_efficiency)
     for _ in range(_ROUNDS):
         try:
             draws = chains.draws(flow, _KEPT_MOVES * (1 + len(accepted)))
@@ -59,7 +62,7 @@ def adaptive(
         fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
         flow = fitted.flows[0]
         with suppress(EstimationError):
-            estimate = refine(fitted, Method.IMPORTANCE, budget, allowed, _require_coverage)
+            estimate = refine(fitted, Method.IMPORTANCE, budget, allowed, check)
             # Where the chains have not been they check nothing, so some mass may be missing there.
             unchecked = error_model.UNCHECKED_MASS * mass_left_out(estimate)
             accepted.append(replace(estimate, mcse=float(np.hypot(estimate.mcse, unchecked))))
@@ -96,12 +99,14 @@ def mass_left_out(estimate: Estimate) -> float:
     return beyond if beyond > _MASS_BEYOND_EACH_DRAW / count else 0.0
 
 
-def _require_coverage(fitted: CrossFittedWeights, estimate: Estimate) -> None:
+def _require_coverage(
+    least_efficiency: float, fitted: CrossFittedWeights, estimate: Estimate
+) -> None:
     """The chains may hold next to no mass at weights that the proposal points cannot reach."""
     count = fitted.at_points.size
     out_of_reach = np.mean(fitted.at_draws > estimate.log_value + np.log(count / 100))
     efficiency = estimate.diagnostics["effective_points"] / count
-    if out_of_reach > min(estimate.mcse / 2, _MOST_OUT_OF_REACH) or efficiency < _LEAST_EFFICIENCY:
+    if out_of_reach > min(estimate.mcse / 2, _MOST_OUT_OF_REACH) or efficiency < least_efficiency:
         raise EstimationError("The proposal does not cover the posterior.")
 
 

@@ -211,11 +211,12 @@ def _all_at_once(
 ) -> Estimate:
     """Basins can cut one curved ridge into awkward pieces, where a single proposal does better.
 
-    Chains start in every mode, so a proposal that leaves one out is rejected.
+    Chains start in every mode, so a proposal that leaves one out is rejected. No cheaper route is
+    left, so one that wastes most of its points is not.
     """
     points = np.concatenate([rng.choice(_around(target, x, rng), BATCH_SIZE) for x in modes])
     try:
-        return adaptive(target, rng.permutation(points), budget=budget, rng=rng)
+        return adaptive(target, rng.permutation(points), budget=budget, rng=rng, least_efficiency=0)
     except OutOfTimeError:
         raise
     except EstimationError as error:
