@@ -38,6 +38,16 @@ def test_a_prior_that_the_data_ignore_changes_nothing(build):
     assert_evidence(bf.evidence(with_coin(build), **QUIET), np.log(0.5), slack=1e-5)
 
 
+def test_a_density_that_overflows_far_out_gains_no_mass_there():
+    model = with_coin(
+        lambda: pm.SkewStudentT("x", 1.67, 1.69, mu=3.15, sigma=1.13, transform=tr.log)
+    )
+    mass = bf.Hypothesis(model).frozen().snapshot().mass
+    assert mass.log_value == pytest.approx(
+        stats.jf_skew_t.logsf(0, 1.67, 1.69, 3.15, 1.13), abs=1e-4
+    )
+
+
 def test_a_correlation_is_cut_to_where_its_matrix_is_positive_definite():
     with pm.Model() as model:
         r = pm.Normal("r")
