@@ -1,7 +1,8 @@
 """The density to integrate, and what may be spent on it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +29,18 @@ class UnboundedMassError(EstimationError):
 
 class OutOfTimeError(EstimationError):
     """``max_time`` ended before the checks did. No other route would fare better."""
+
+
+@contextmanager
+def unless_it_fails() -> Iterator[None]:
+    """Leave the block if its estimate fails and another way can be tried, which is not so once
+    time has run out."""
+    try:
+        yield
+    except OutOfTimeError:
+        raise
+    except EstimationError:
+        pass
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ import xarray as xr
 from scipy import sparse
 
 import bfmodels as bf
-from tests.backend.where.test_where import by_hand
 from tests.default_tests.test_values import X, repeated
 from tests.support.helpers import QUIET, ROOT, factory, smart_drug, trace_of
+from tests.support.nested import by_hand
 
 ODD = ("<script>", "$x_", "_a/$b$")
 

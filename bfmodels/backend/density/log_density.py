@@ -12,7 +12,7 @@ from pytensor.graph import Variable, graph_replace
 from pytensor.graph.traversal import ancestors
 
 from bfmodels.backend.density.discrete import is_imputed
-from bfmodels.backend.density.distributions import nested_distributions
+from bfmodels.backend.density.overflow import without_false_peaks
 from bfmodels.backend.density.space import Space
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.queries import family
@@ -25,8 +25,6 @@ from bfmodels.estimators.target import Target
 
 # Up to here, differences of a compiled density cost less than compiling its gradient.
 _MOST_DIFFERENCED = 12
-# Their logs are differences of log gamma functions, which lose all digits for huge concentrations.
-_GAMMA_RATIOS = ("BetaBinomial", "DirichletMultinomial", "NegBinomial")
 _DEBUG = "Check the shapes of its parameters and data, and that model.logp() works."
 
 
@@ -50,12 +48,7 @@ class Density:
                 terms[block.name] = transform.with_jacobian(terms[block.name], block.value)
             elif block.transform is not None and family(block.rv) == "ZeroSumNormal":
                 terms[block.name] = _without_zero_sum_check(terms[block.name])
-            if any(family(each) == "SkewStudentT" for each in nested_distributions(block.rv)):
-                (value,) = space.in_values([block.rv])
-                terms[block.name] = _while_squares_are_finite(terms[block.name], as_tensor(value))
-        for rv in (x for x in rvs if x in model.observed_RVs and family(x) in _GAMMA_RATIOS):
-            terms[rv.name] = _at_most_certain(terms[rv.name])
-        return terms
+        return terms | {rv.name: without_false_peaks(space, rv, terms[rv.name]) for rv in rvs}
 
     @classmethod
     def of(cls, model: pm.Model) -> "Density":
@@ -107,16 +100,6 @@ def derived_terms(
             rvs, rvs_to_values=values, rvs_to_transforms=transforms
         )
     return with_own_data(space.model, terms)
-
-
-def _while_squares_are_finite(term: Variable, value: Variable) -> Variable:
-    """Where the square of its value overflows, PyMC's skew t is back at its peak density."""
-    return pt.switch(pt.abs(value).max() > 1e150, -np.inf, term)
-
-
-def _at_most_certain(term: Variable) -> Variable:
-    """A probability above 1 is rounding, and would pass for a mode."""
-    return pt.switch(term.sum() > 1e-6, -np.inf, term)
 
 
 def _without_zero_sum_check(term: Variable) -> Variable:

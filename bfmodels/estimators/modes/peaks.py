@@ -64,12 +64,14 @@ class Peaks:
     """Local maxima with their heights, highest first, and where every climb of the search ended.
 
     ``home`` is the highest peak of the points that were known, if their climbs settled.
+    ``summits`` are those of the ``ends`` at which a climb settled.
     ``is_cut_short`` says that the search gave up, because it found so many.
     """
 
     found: list[tuple[Array, float]]
     home: tuple[Array, float] | None
     ends: Array
+    summits: Array
     is_cut_short: bool
 
 
@@ -119,6 +121,8 @@ def natural_scale(target: Target, points: Array) -> Array:
 
 def nearest_mode(modes: list[Mode], points: Array) -> Array:
     """Each point's basin: the number of the mode that is fewest standard deviations away."""
+    if len(modes) == 1:
+        return np.zeros(len(points), dtype=int)
     return np.argmin([mode.squared_distance(points) for mode in modes], axis=0)
 
 
@@ -211,12 +215,19 @@ def _widths(
     return 2.0**low
 
 
-def joined(target: Target, peak: Array, height: float, others: Array, heights: Array) -> Array:
+def joined(
+    target: Target,
+    peak: Array,
+    height: float,
+    others: Array,
+    heights: Array,
+    depth: float = _VALLEY_DEPTH,
+) -> Array:
     """For each of the other points, whether no valley lies on the line from it to the peak."""
     shares = np.array([0.02, 0.1, 0.25, 0.38, 0.5, 0.62, 0.75, 0.9, 0.98])[:, None, None]
     path = (peak + shares * (others - peak)).reshape(-1, target.dim)
     lowest = target(path).reshape(len(shares), -1).min(axis=0)
-    return lowest > np.minimum(height, heights) - _VALLEY_DEPTH
+    return lowest > np.minimum(height, heights) - depth
 
 
 def find_peaks(
@@ -237,6 +248,7 @@ def find_peaks(
     peaks, heights, hits = np.empty((0, target.dim)), np.empty(0), np.empty(0)
     at_home = 0
     all_ends: list[Array] = []
+    summits: list[Array] = []
     home_peak, is_cut_short = None, False
     for round_number in range(5):
         crossed = _crossed(peaks, 4 * count, round_number)
@@ -246,6 +258,7 @@ def find_peaks(
         is_noise[: len(home)] = False
         end_heights[is_noise] = -np.inf
         all_ends.append(ends[np.isfinite(end_heights)])
+        summits.append(ends[np.isfinite(end_heights) & settled])
         if len(home):
             at_home = len(home)
             best = int(np.argmax(end_heights[:at_home]))
@@ -281,7 +294,7 @@ def find_peaks(
             break
     ranked = at_home + np.argsort(-heights[at_home:], kind="stable")
     found = [(peaks[number], float(heights[number])) for number in ranked]
-    return Peaks(found, home_peak, np.concatenate(all_ends), is_cut_short)
+    return Peaks(found, home_peak, np.concatenate(all_ends), np.concatenate(summits), is_cut_short)
 
 
 def _crossed(peaks: Array, count: int, seed: int) -> Array:

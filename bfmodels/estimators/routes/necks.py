@@ -4,6 +4,7 @@ Draws that stop short look like a light tail, so they cannot show that no mass l
 they do show is that the density narrows towards their end.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,9 +16,8 @@ from bfmodels.estimators.diagnostics import weights_size
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.routes.cross_fitting import CrossFittedWeights
 from bfmodels.estimators.routes.laplace_importance import laplace_importance
-from bfmodels.estimators.target import Budget, OutOfTimeError
+from bfmodels.estimators.target import Budget, unless_it_fails
 
-MEASURED = "measured"
 # The proposal fits a tail if its points beyond the draws keep this share of their number.
 _GOOD_EFFICIENCY, _FEWEST_POINTS = 0.25, 10
 # In a neck the other coordinates narrow, so their gradients grow: by this much in the log.
@@ -75,15 +75,11 @@ class Neck:
         others = [
             int(x) for x in fitted.watched if x != self.column and sizes[x] <= len(fitted.watched)
         ]
-        try:
-            found = laplace_importance(
+        with unless_it_fails(), suppress(np.linalg.LinAlgError):
+            return laplace_importance(
                 fitted.target, fitted.draws, [self.column, *others], budget, rng
-            )
-        except OutOfTimeError:
-            raise
-        except (EstimationError, np.linalg.LinAlgError):
-            return None
-        return found.noting(neck=MEASURED)
+            ).noting(neck="measured")
+        return None
 
     def allowed_for(self, estimate: Estimate) -> Estimate:
         """The estimate, with the mass that it may have missed counted as error."""
