@@ -111,6 +111,12 @@ def require_positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def require_flag(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {value!r:.60}.")
+    return bool(value)
+
+
 def improper_message(names: list[str]) -> str:
     return (
         f"The prior of {', '.join(map(repr, names))} is improper, so the evidence is defined only "

@@ -44,15 +44,32 @@ class ModelNames(Sequence[str]):
         ]
         return np.where(self.masks[found] == masks, found, -1)
 
+    @cached_property
+    def _bits(self) -> dict[Any, int]:
+        """Each term by its exact name, and by a looser key if no other term has that."""
+        keys = [_key(term) for term in self.terms]
+        loose = {key: 1 << bit for bit, key in enumerate(keys) if keys.count(key) == 1}
+        return {**loose, **{term: 1 << bit for bit, term in enumerate(self.terms)}}
+
+    def _mask(self, pieces: list[str], is_loose: bool) -> int | None:
+        """A term's own name may hold plus signs, so the longest run of pieces that is one goes first."""
+        if not pieces:
+            return 0
+        longest = 1 + max(term.count("+") for term in self.terms)
+        for count in range(min(len(pieces), longest), 0, -1):
+            text = "+".join(pieces[:count]).strip()
+            bit = self._bits.get(text) or (is_loose and self._bits.get(_key(text)))
+            if bit and (rest := self._mask(pieces[count:], is_loose)) is not None:
+                return bit | rest
+        return None
+
     def index(self, name: Any, start: int = 0, stop: int = 0) -> int:
         """Spaces, and the order of terms and of an interaction's factors, do not matter."""
-        bits = {_key(term): 1 << bit for bit, term in enumerate(self.terms)}
-        parts = {_key(part) for part in _split(str(name))} if name != NULL else set()
-        position = (
-            int(self.positions(np.array(sum(bits[x] for x in parts))))
-            if parts <= bits.keys()
-            else -1
-        )
+        pieces = [] if name == NULL else str(name).split("+")
+        most = sum(1 + term.count("+") for term in self.terms)
+        masks = (self._mask(pieces, is_loose) for is_loose in (False, True) if len(pieces) <= most)
+        mask = next((each for each in masks if each is not None), None)
+        position = -1 if mask is None else int(self.positions(np.array(mask)))
         if position < 0:
             raise ValueError(name)
         return position
@@ -65,20 +82,9 @@ class ModelNames(Sequence[str]):
         return True
 
 
-def _split(name: str) -> list[str]:
-    """At the plus signs outside brackets."""
-    parts, depth = [""], 0
-    for character in name:
-        depth += (character == "(") - (character == ")")
-        if character == "+" and not depth:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return parts
-
-
 def _key(term: str) -> frozenset[str]:
-    return frozenset(term.replace(" ", "").split(":"))
+    is_null = term.strip() == NULL  # which a column of that name, in backticks, must not answer to
+    return frozenset([] if is_null else term.replace(" ", "").replace("`", "").split(":"))
 
 
 def hierarchical_masks(terms: Sequence[tuple[str, ...]], most: int, way_on: str) -> Array:

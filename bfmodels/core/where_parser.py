@@ -3,18 +3,29 @@
 import ast
 import keyword
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import pairwise, product
 
+from bfmodels.core.arithmetic import is_number, syntax_tree
 from bfmodels.core.errors import InputError, unknown_name
 
 FUNCTIONS = ("abs", "exp", "log", "sqrt", "sum", "mean", "min", "max")
 MOST_CHARACTERS = 10_000
 _MOST_ALTERNATIVES = 32
-_MOST_DEPTH = 100
-_SYMBOLS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "−": "-", "\n": " "})
+MOST_COMPARISONS = 200
+_SYMBOLS = {
+    "=": "==",
+    "&": " and ",
+    "^": "**",
+    "≤": "<=",
+    "≥": ">=",
+    "≠": "!=",
+    "−": "-",
+    "\n": " ",
+}
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.USub, ast.UAdd)
 _VALUES = (
     ast.Name,
@@ -84,7 +95,10 @@ class Clauses:
 
 
 def _sorted(relations: Iterable[Relation]) -> Conjunction:
-    return tuple(sorted(set(relations)))
+    distinct = set(relations)
+    if len(distinct) > 2 * MOST_COMPARISONS:  # an absolute value opens into two
+        raise _too_many_comparisons()
+    return tuple(sorted(distinct))
 
 
 def _alternatives(conjunctions: Iterable[Conjunction]) -> tuple[Conjunction, ...]:
@@ -103,10 +117,10 @@ def parse(text: str, ranks: Mapping[str, int]) -> Clauses:
     if len(text) > MOST_CHARACTERS:
         raise InputError(f"The hypothesis is longer than {MOST_CHARACTERS:,} characters.")
 
-    code, quoted = _as_python(text.translate(_SYMBOLS).strip(), list(ranks))
+    code, quoted = _as_python(text.strip(), list(ranks))
     try:
-        tree = ast.parse(code, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        tree = syntax_tree(code, quoted)
+    except SyntaxError as error:
         near = code[max(0, (getattr(error, "offset", None) or len(code)) - 4) :][:12].replace(
             "==", "="
         )
@@ -115,21 +129,16 @@ def parse(text: str, ranks: Mapping[str, int]) -> Clauses:
             '1", '
             "with `backticks` around odd names."
         ) from None
-    if _depth(tree) > _MOST_DEPTH:
-        raise InputError(
-            f"The hypothesis is nested more than {_MOST_DEPTH} deep. Use sum() or a Deterministic."
-        )
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
-            node.id = quoted.get(node.id, node.id)
+    if sum(len(x.ops) for x in ast.walk(tree) if isinstance(x, ast.Compare)) > MOST_COMPARISONS:
+        raise _too_many_comparisons()
     return _Reader(ranks).clauses(tree)
 
 
-def _depth(tree: ast.AST) -> int:
-    level, depth = [tree], 0
-    while level:
-        level, depth = [child for node in level for child in ast.iter_child_nodes(node)], depth + 1
-    return depth
+def _too_many_comparisons() -> InputError:
+    return InputError(
+        f"The hypothesis has more than {MOST_COMPARISONS} comparisons. Compare whole vectors, as "
+        'in "mu[:-1] < mu[1:]".'
+    )
 
 
 def _as_python(text: str, names: list[str]) -> tuple[str, dict[str, str]]:
@@ -138,7 +147,7 @@ def _as_python(text: str, names: list[str]) -> tuple[str, dict[str, str]]:
     odd = [
         x
         for x in names
-        if (keyword.iskeyword(x) or not x.isidentifier())
+        if (keyword.iskeyword(x) or not (x.isidentifier() and unicodedata.is_normalized("NFKC", x)))
         and not re.search(r"[-+*/<>=]|^[\d.]+$", x)
     ]
     bare = "|".join(
@@ -150,8 +159,8 @@ def _as_python(text: str, names: list[str]) -> tuple[str, dict[str, str]]:
         token = match[0]
         if token[0] in "'\"":
             return token
-        if token in ("=", "&", "^"):
-            return {"=": "==", "&": " and ", "^": "**"}[token]
+        if token in _SYMBOLS:
+            return _SYMBOLS[token]
         quoted[f"_quoted_{len(quoted)}"] = token.strip("`")
         return f"_quoted_{len(quoted) - 1}"
 
@@ -161,7 +170,7 @@ def _as_python(text: str, names: list[str]) -> tuple[str, dict[str, str]]:
         r"`[^`]+`",
         *filter(None, [bare]),
         r"(?<![<>=!])=(?!=)",
-        "[&^]",
+        "[&^≤≥≠−\n]",
     ]
     return re.sub("|".join(tokens), replace, text), quoted
 
@@ -264,7 +273,7 @@ class _Reader:
             children = [node.value]
         elif isinstance(node, ast.Name) and node.id not in self.ranks:
             raise unknown_name("parameter", node.id, self.ranks)
-        elif isinstance(node, ast.Constant) and _is_number(node.value):
+        elif isinstance(node, ast.Constant) and is_number(node.value):
             children = []
         elif isinstance(node, (*_VALUES, *_ARITHMETIC)):
             children = ast.iter_child_nodes(node)
@@ -273,10 +282,6 @@ class _Reader:
             raise InputError(f"{shown!r:.80} is not part of the hypothesis language.")
         for child in children:
             self._check(child)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and abs(value) < 1e300
 
 
 def _inside_abs(node: ast.expr) -> ast.expr | None:

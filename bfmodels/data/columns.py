@@ -1,7 +1,10 @@
-"""Numbers and labels as users have them: lists, arrays, pandas or polars, and stray text."""
+"""Numbers as users have them: in lists, arrays, pandas, polars or Arrow, and as text."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+import math
+import re
+import unicodedata
+from collections.abc import Sized
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,46 +12,88 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 
-_MISSING_TEXT = frozenset({"", "na", "n/a", "#n/a", "nan", "null"})
-# Short codes such as the genotypes AA, Aa and aa differ by case on purpose.
-_LONGEST_CODE = 2
+MOST_ROWS = 50_000_000
+# Sums of squares of such numbers, over any number of rows, stay within the range of floats.
+_LARGEST, _SMALLEST = 1e100, 1e-100
+MISSING_TEXT = frozenset(
+    ("", ".", "?", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "#n/a", "#null!", "#value!")
+)
+# Python's own reading would take "1_2" for twelve.
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
 
 
-def _as_array(values: Any, name: str) -> Array:
+def library_of(value: Any) -> str:
+    return type(value).__module__.partition(".")[0]
+
+
+def require_size(values: Any, name: str) -> None:
+    shape = getattr(values, "shape", None)
+    shape = [len(values) if isinstance(values, Sized) else 1] if shape is None else shape
+    if math.prod(shape) > MOST_ROWS:
+        raise InputError(f"{name} has more than {MOST_ROWS:,} values. Aggregate it first.")
+
+
+def as_array(values: Any, name: str) -> Array:
+    """Whole numbers keep all their digits, also beside missing values."""
+    require_size(values, name)
     if np.ma.isMaskedArray(values):
         return np.where(np.ma.getmaskarray(values), np.array(None), np.ma.getdata(values))
     try:
         array = np.asarray(values)
     except ValueError:
         raise InputError(f"The rows of {name} have different lengths.") from None
+    kind = str(getattr(values, "dtype", None) or getattr(values, "type", "int")).casefold()
+    if (
+        "int" in kind
+        and array.dtype.kind == "f"
+        and array.ndim == 1
+        and np.any(abs(array) >= 2.0**53)
+    ):
+        as_list = getattr(values, "to_pylist", None) or getattr(values, "to_list", None)
+        return np.array(as_list() if as_list else values, dtype=object)
     # NumPy turns a list of text and NaN into all text.
-    return np.asarray(values, dtype=object) if array.dtype.kind in "US" else array
+    return np.asarray(values, dtype=object) if array.dtype.kind in "UST" else array
 
 
-def _is_missing(value: Any) -> bool:
-    if isinstance(value, str):
-        return not value.strip()
-    return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value
+def tidy_text(text: str) -> str:
+    """In composed form, with single spaces and without the characters that print as nothing."""
+    if not text.isascii():
+        visible = "".join(x for x in text if unicodedata.category(x) != "Cf")
+        text = unicodedata.normalize("NFC", visible)
+    return " ".join(text.split())
+
+
+def is_missing(value: Any) -> bool:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return not isinstance(value, np.ndarray) and bool(value != value)
+
+
+def number_in(text: str) -> float | None:
+    """NaN for text that means a missing value, and None for other text that is no number."""
+    text = tidy_text(text).replace("\N{MINUS SIGN}", "-")
+    if _NUMBER.fullmatch(text):
+        return float(text)
+    return math.nan if text.casefold() in MISSING_TEXT else None
 
 
 def _number(value: Any, name: str) -> float:
     if isinstance(value, str):
-        value = value.strip().replace("\N{MINUS SIGN}", "-")
-        if value.casefold() in _MISSING_TEXT:
-            return np.nan
-    try:
-        return np.nan if _is_missing(value) else float(value)
-    except (TypeError, ValueError):
-        comma = isinstance(value, str) and "," in value
-        hint = " A comma may be a decimal mark or a separator: say which when reading the file."
-        raise InputError(
-            f"{name} must hold numbers, but it holds {value!r:.60}.{hint if comma else ''}"
-        ) from None
+        if (number := number_in(value)) is not None:
+            return number
+    else:
+        with suppress(TypeError, ValueError, OverflowError):
+            return math.nan if is_missing(value) else float(value)
+    comma = isinstance(value, str) and "," in value
+    hint = " A comma may be a decimal mark or a separator: say which when reading the file."
+    raise InputError(
+        f"{name} must hold numbers, but it holds {value!r:.60}.{hint if comma else ''}"
+    )
 
 
 def as_numbers(values: Any, name: str) -> Array:
     """A new float array, with NaN for what is missing."""
-    array = _as_array(values, name)
+    array = as_array(values, name)
     if array.dtype.kind in "biuf":
         return array.astype(float)
     if array.dtype.kind != "O":
@@ -61,69 +106,17 @@ def require_finite(values: Array, name: str) -> None:
         raise InputError(f"{name} holds an infinite value. Remove or correct it.")
 
 
+def require_usable_units(values: Array, name: str) -> None:
+    require_finite(values, name)
+    size = np.fmax.reduce(np.abs(values), axis=None, initial=0)
+    if size > _LARGEST or 0 < size < _SMALLEST:
+        raise InputError(
+            f"{name} has values of the size {size:.0e}, whose squares are beyond floating point. "
+            f"Use units in which they lie between {_SMALLEST:g} and {_LARGEST:g}."
+        )
+
+
 def dropped_rows_note(count: int) -> tuple[str, ...]:
     if count == 1:
         return ("1 row with missing values was left out.",)
     return (f"{count:,} rows with missing values were left out.",) if count else ()
-
-
-def label_key(label: Any) -> Any:
-    """What two spellings of one label have in common."""
-    return " ".join(label.split()).casefold() if isinstance(label, str) else label
-
-
-@dataclass(frozen=True)
-class Factor:
-    """Labels as numbers into ``levels``, with -1 for a missing one."""
-
-    codes: Array
-    levels: list[Any]
-
-    def select(self, rows: Array) -> "Factor":
-        """Some rows, none of them missing, without the levels that they do not use."""
-        used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return Factor(codes, [self.levels[code] for code in used])
-
-
-def as_factor(values: Any, name: str) -> Factor:
-    """Labels that differ only by spaces or case are one level, in its commonest spelling."""
-    import pandas as pd  # slow to load, and the plain tests never get here
-
-    array = _as_array(values, name)
-    if array.ndim != 1:
-        raise InputError(
-            f"{name} must be one column of labels, not an array of shape {array.shape}."
-        )
-    codes, distinct = pd.factorize(array)
-    spellings: dict[Any, Counter[Any]] = defaultdict(Counter)
-    cleaned = [_clean(label) for label in distinct.tolist()]
-    for label, count in zip(cleaned, np.bincount(codes[codes >= 0]), strict=True):
-        if not _is_missing(label):
-            spellings[label_key(label)][label] += int(count)
-    for key, forms in spellings.items():
-        if len(forms) > 1 and len(key) <= _LONGEST_CODE and key != "no":
-            raise InputError(
-                f"{name} has labels that differ only by case: {', '.join(map(repr, forms))}. "
-                "Spell them alike if they are one group, or rename them if they are not."
-            )
-    keys = _ordered(values, spellings)
-    numbers = {key: number for number, key in enumerate(keys)}
-    recode = np.array([numbers.get(label_key(label), -1) for label in cleaned] + [-1])
-    return Factor(recode[codes], [spellings[key].most_common(1)[0][0] for key in keys])
-
-
-def _clean(label: Any) -> Any:
-    if isinstance(label, str):
-        return " ".join(label.split())
-    return int(label) if isinstance(label, float) and label.is_integer() else label
-
-
-def _ordered(values: Any, spellings: dict[Any, Counter[Any]]) -> list[Any]:
-    """In a categorical column's own order, and otherwise sorted."""
-    if len({str(key) for key in spellings}) < len(spellings):
-        raise InputError("Some labels are numbers and some the same numbers as text. Use one form.")
-    declared: Any = getattr(getattr(values, "dtype", None), "categories", None)
-    if hasattr(declared, "__len__"):
-        keys = dict.fromkeys(label_key(_clean(label)) for label in list(declared))
-        return [key for key in keys if key in spellings]
-    return sorted(spellings, key=lambda key: (isinstance(key, str), key))

@@ -1,6 +1,6 @@
-"""The columns and terms of a regression or an ANOVA, read from a formula and a table."""
+"""The columns and terms of a regression or an ANOVA."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,53 +8,35 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
-from bfmodels.data.columns import Factor, as_factor
-from bfmodels.data.formulas import (
-    Table,
-    Term,
-    bare,
-    complete_rows,
-    crossed,
-    parse_formula,
-    require_variation,
-    term_matrix,
-    term_name,
-)
+from bfmodels.core.variable_names import VariableNames
+from bfmodels.data.frames import Terms, read_frame
+from bfmodels.data.labels import Factor, crossed, first_rows, joint_codes
 from bfmodels.data.statistics import centred
+from bfmodels.data.structure import (
+    require_distinct_terms,
+    require_ids_not_to_restart,
+    require_variation,
+)
+from bfmodels.data.terms import Term, require_matrix_size, term_name
 
-_MOST_CODES = 7
+MOST_COLUMNS = 1_000
 
 
-@dataclass(frozen=True)
-class LinearDesign:
-    """``random`` terms are a slope (empty for an intercept) and its grouping factors."""
-
+@dataclass(frozen=True, eq=False)
+class LinearDesign(Terms):
     response: str
-    columns: dict[str, Any]
-    fixed: tuple[Term, ...]
-    random: tuple[tuple[Term, Term], ...]
-    dropped: int = 0
+    y: Array
+    notes: tuple[str, ...] = ()
 
-    @property
-    def y(self) -> Array:
-        return self.columns[self.response]
+    def variable_names(self) -> VariableNames:
+        return VariableNames([*map(term_name, self.fixed), self.response])
 
     def is_continuous(self, term: Term) -> bool:
-        return not all(isinstance(self.columns[name], Factor) for name in term)
-
-    def matrix(self, term: Term) -> Array:
-        return term_matrix(term, self.columns, len(self.y))
-
-    def slope_matrix(self, term: Term) -> Array:
-        """A random slope on a covariate is for one of its standard deviations."""
-        numbers = [
-            self.columns[name] for name in term if not isinstance(self.columns[name], Factor)
-        ]
-        return self.matrix(term) / np.prod([each.std() for each in numbers])
+        return bool(self.codings[term].covariates)
 
     @cached_property
     def matrices(self) -> list[Array]:
-        return [self.matrix(term) for term in self.fixed]
+        return [each.matrix() for each in self.codings.values()]
 
     def first(self, rows: int) -> "LinearDesign":
         """The design of the first rows, with the levels that they hold."""
@@ -63,16 +45,17 @@ class LinearDesign:
             name: x.select(kept) if isinstance(x, Factor) else x[kept]
             for name, x in self.columns.items()
         }
-        return LinearDesign(self.response, columns, self.fixed, self.random).checked()
+        return replace(self, columns=columns, rows=rows, y=self.y[kept]).checked()
 
     def checked(self) -> "LinearDesign":
-        if len(self.y) < 3:
+        if self.rows < 3:
             raise InputError("Too few rows: at least three complete ones are needed.")
-        for name in dict.fromkeys([self.response, *(name for term in self.fixed for name in term)]):
-            require_variation(name, self.columns[name])
+        require_variation(self.response, self.y)
+        notes = require_distinct_terms(self, MOST_COLUMNS)
+        require_matrix_size(self.rows, sum(x.width for x in self.codings.values()), "The terms")
         for _, groups in self.random:
             require_variation(term_name(groups), crossed([self.columns[name] for name in groups]))
-        return self
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
 
     def require_full_rank(self, terms: list[int]) -> Array:
         """The triangular factor of these terms' centred columns, scaled to length 1, and the outcome."""
@@ -111,67 +94,49 @@ def magnification(factor: Array) -> float:
 def read_design(
     text: str, data: Any, *, subject: str | None = None, codes_are_factors: bool = False
 ) -> LinearDesign:
-    formula = parse_formula(text)
-    table = Table(data)
-    if not formula.fixed or formula.offsets:
-        raise InputError(f"The formula {text!r} needs a term to test, and takes no offset.")
-    slopes = [*formula.fixed, *(slope for slope, _ in formula.random)]
-    columns = {name: table.predictor(name) for term in slopes for name in term}
-    if clash := {formula.response, subject} & {bare(name) for name in columns}:
-        raise InputError(
-            f"{clash.pop()!r} is the outcome or the subject, so it cannot be a predictor too."
-        )
-    for name in columns if codes_are_factors else ():
-        columns[name] = _factor_if_codes(table, name, columns[name])
-    columns |= {
-        name: table.factor(name)
-        for name in [*(x for _, term in formula.random for x in term), *filter(None, [subject])]
-    }
-    columns, dropped = complete_rows({formula.response: table.numbers(formula.response), **columns})
-    random = (
-        formula.random
-        if subject is None
-        else (*formula.random, *_subject_terms(formula.fixed, columns, subject))
-    )
-    return LinearDesign(
-        formula.response, columns, formula.fixed, tuple(dict.fromkeys(random)), dropped
+    frame = read_frame(text, data, subject=subject, codes_are_factors=codes_are_factors)
+    frame.require_plain_outcome("A default test")
+    terms, notes = frame.terms, frame.notes
+    if not terms.fixed:
+        raise InputError(f"The formula {text!r} needs a term to test.")
+    random, ids = terms.random, [groups[0] for _, groups in terms.random if len(groups) == 1]
+    if frame.subject is not None:
+        if subject in {each.column for term in frame.formula.fixed for each in term}:
+            raise InputError(f"{subject!r} is the subject, so it cannot be a predictor too.")
+        within = _varying_within(terms, frame.subject)
+        count = len(terms.columns[frame.subject].levels)
+        notes += (f"Within each of the {count:,} subjects: {', '.join(within) or 'nothing'}.",)
+        random += tuple((each, (frame.subject,)) for each in _slopes(terms, frame.subject, within))
+        ids.append(frame.subject)
+    design = LinearDesign(
+        terms.columns,
+        terms.fixed,
+        tuple(dict.fromkeys(random)),
+        terms.rows,
+        frame.formula.response.name,
+        frame.outcome,
+        notes,
     ).checked()
+    require_ids_not_to_restart(terms, frame.outcome, list(dict.fromkeys(ids)))
+    return design
 
 
-def _factor_if_codes(table: Table, name: str, column: Array | Factor) -> Array | Factor:
-    """A few repeated numbers may be levels or a covariate. As text, or if only two, they are levels."""
-    if isinstance(column, Factor) or "(" in name:
-        return column
-    count = len(np.unique(column[~np.isnan(column)]))
-    is_text = np.asarray(table.raw(name)).dtype.kind in "OUS" and any(
-        isinstance(x, str) for x in table.raw(name)
-    )
-    if count <= 2 or (is_text and count <= _MOST_CODES and 2 * count <= len(column)):
-        return as_factor(column, name)
-    if (count <= _MOST_CODES and 2 * count <= len(column)) or (
-        is_text and 4 * count <= len(column)
-    ):
-        raise InputError(
-            f"{name!r} holds only {count} different numbers. Write C({name}) if they are a "
-            f"factor's levels, or I({name}) for a covariate."
-        )
-    return column
+def _varying_within(terms: Terms, subject: str) -> list[str]:
+    ids = terms.columns[subject].codes
+    firsts = first_rows(ids)[ids]
+    names = dict.fromkeys(name for term in terms.fixed for name in term)
+    values = {name: getattr(terms.columns[name], "codes", terms.columns[name]) for name in names}
+    return [name for name, x in values.items() if np.any(x != x[firsts])]
 
 
-def _subject_terms(
-    fixed: tuple[Term, ...], columns: dict[str, Any], subject: str
-) -> list[tuple[Term, Term]]:
-    """An intercept, and a slope for each term that varies within subjects and is not the residual."""
-    ids = columns[subject]
-    first_rows = np.unique(ids.codes, return_index=True)[1][ids.codes]
-
-    def varies(name: str) -> bool:
-        values = getattr(columns[name], "codes", columns[name])
-        return bool(np.any(values != values[first_rows]))
-
-    within = [term for term in fixed if all(map(varies, term))]
-    factors = {name for term in within for name in term if isinstance(columns[name], Factor)}
-    cells = crossed([ids, *(columns[name] for name in factors)])
-    if len(cells.levels) == len(cells.codes):
-        within = [term for term in within if set(term) != factors]
-    return [(slope, (subject,)) for slope in [(), *within]]
+def _slopes(terms: Terms, subject: str, within: list[str]) -> list[Term]:
+    """An intercept, and the part of each term that varies within subjects and is not the residual."""
+    parts: dict[frozenset[str], Term] = {frozenset(): ()}
+    for term in sorted(terms.fixed, key=lambda term: not set(term) <= set(within)):
+        part = tuple(name for name in term if name in within)
+        parts.setdefault(frozenset(part), part)
+    factors = [name for name in within if isinstance(terms.columns[name], Factor)]
+    cells = joint_codes([terms.columns[name].codes for name in (subject, *factors)])
+    if factors and cells.max() + 1 == terms.rows:
+        parts.pop(frozenset(factors), None)
+    return list(parts.values())

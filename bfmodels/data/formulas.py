@@ -1,267 +1,315 @@
-"""A model formula and a table, read into clean columns and terms."""
+"""A model formula, in the notation of Wilkinson and Rogers (1973) as R, lme4 and Bambi have it.
 
-from __future__ import annotations
+All of the text is understood, or it is refused at the place that is not.
+"""
 
 import ast
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
+from bfmodels.core.errors import InputError
+from bfmodels.data.tokens import CLOSING, OPENING, Token, arithmetic, tokens_of, unreadable
+from bfmodels.data.variables import Reading, Variable, function_of, sources
 
-from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError, unknown_name
-from bfmodels.data.columns import Factor, as_factor, as_numbers, label_key, require_finite
+MOST_CHARACTERS, MOST_TERMS, MOST_ORDER = 10_000, 1_000, 10
+_MOST_DEPTH = 30
+_PROPORTIONS = ("p", "prop", "proportion")
 
-MOST_ROWS = 50_000_000
-_FUNCTIONS = {
-    "log": np.log,
-    "exp": np.exp,
-    "sqrt": np.sqrt,
-    "log10": np.log10,
-    "log2": np.log2,
-    "np": np,
-}
-
-type Term = tuple[str, ...]
+type Product = tuple[Variable, ...]
 
 
 @dataclass(frozen=True)
 class Formula:
-    """Terms are tuples of component names. A random term is a slope (empty for 1) and its groups."""
+    """A random term is a slope (empty for 1) and its groups.
 
-    response: str
-    fixed: tuple[Term, ...]
-    random: tuple[tuple[Term, Term], ...]
-    offsets: tuple[str, ...]
+    ``level`` is the label in ``answer[yes]``, and ``trials`` the n of ``p(successes, n)``.
+    ``removed`` are the variables after a minus sign, which must exist like all others.
+    """
 
-
-@lru_cache(maxsize=64)
-def _parsed(text: str) -> Formula:
-    import formulae  # it loads pandas, which the plain tests do without
-
-    try:
-        model = formulae.model_description(text)
-    except Exception as error:  # its scanner, parser and resolver share no base class
-        raise InputError(
-            f'Cannot read the formula {text!r} ({error}). Write it like "y ~ a * b + (1|id)".'
-        ) from None
-    if model.response is None:
-        raise InputError(f'The formula {text!r} has no outcome. Write it like "y ~ a * b".')
-    if not any(term.name == "Intercept" for term in model.common_terms):
-        raise InputError(
-            "Effects are measured from an intercept, so the formula must keep it: remove '0 +' "
-            "or '- 1'."
-        )
-
-    def names(term: Any) -> Term:
-        return tuple(str(each.name) for each in getattr(term, "components", ()))
-
-    common = [names(term) for term in model.common_terms if names(term)]
-    offsets = [term for term in common if term[0].startswith("offset(")]
-    distinct = {frozenset(term): term for term in reversed(common) if term not in offsets}
-    (outcome,) = model.response.term.components
-    level = getattr(outcome, "reference", None)
-    return Formula(
-        outcome.name if level is None else f"{outcome.name}[{level}]",
-        tuple(term for term in common if distinct.get(frozenset(term)) is term),
-        tuple(dict.fromkeys((names(term.expr), names(term.factor)) for term in model.group_terms)),
-        tuple(term[0].removeprefix("offset(")[:-1] for term in offsets),
-    )
+    response: Variable
+    level: str | None
+    trials: Variable | None
+    fixed: tuple[Product, ...]
+    random: tuple[tuple[Product, Product], ...]
+    offsets: tuple[Variable, ...]
+    removed: tuple[Variable, ...]
 
 
-def parse_formula(text: Any) -> Formula:
-    if not isinstance(text, str) or len(text) > 10_000:
-        raise InputError(
-            'The formula must be text of up to 10,000 characters, like "y ~ a * b", not '
-            f"{text!r:.60}."
-        )
-    return _parsed(text)
+@dataclass
+class _Sum:
+    """The intercept is the empty product. ``intercept`` is the last word on it, if there was any."""
 
+    terms: dict[frozenset[Variable], Product] = field(default_factory=dict)
+    intercept: bool | None = None
 
-def bare(component: str) -> str:
-    """``C(dose)`` and ``I(dose)`` only say how to read ``dose``."""
-    match = re.fullmatch(r"[CI]\(`?([\w. ]+?)`?\)", component)
-    return match[1] if match else component
-
-
-def term_name(term: Term) -> str:
-    return ":".join(map(bare, term)) or "1"
-
-
-def arguments_of(component: str, functions: Sequence[str]) -> list[str] | None:
-    """The arguments of a call to one of these functions, as text; None for anything else."""
-    if not component.startswith(tuple(f"{name}(" for name in functions)):
-        return None
-    return [ast.unparse(each) for each in ast.parse(component, mode="eval").body.args]  # type: ignore[attr-defined]
-
-
-class Table:
-    """A pandas or polars DataFrame, or a mapping from name to column."""
-
-    def __init__(self, data: Any) -> None:
-        names = data.keys() if isinstance(data, Mapping) else getattr(data, "columns", None)
-        if names is None:
-            raise InputError(
-                f"data must be a DataFrame or a mapping of columns, not a {type(data).__name__}."
-            )
-        self._data, self._names = data, list(names)
-        if getattr(data, "shape", (0,))[0] > MOST_ROWS:
-            raise InputError(f"data has more than {MOST_ROWS:,} rows. Aggregate it first.")
-
-    def raw(self, name: str) -> Any:
-        matches = [x for x in self._names if x == name] or [
-            x for x in self._names if str(x).strip(" \ufeff") == name
-        ]
-        if len(matches) > 1:
-            raise InputError(f"data has several columns named {name!r}.")
-        if matches:
-            return self._data[matches[0]]
-        if bare(name) != name:
-            return self.raw(bare(name))
-        if "(" not in name:
-            raise unknown_name("column", name, self._names)
-        return self._computed(name)
-
-    def _computed(self, call: str) -> Array:
-        import formulae
-        import pandas as pd
-
-        used = [
-            str(x)
-            for x in self._names
-            if re.search(rf"(?<![\w.]){re.escape(str(x))}(?![\w(])", call)
-        ]
-        frame = pd.DataFrame({name: self.numbers(name) for name in used})
-        complete = frame.notna().all(axis=1).to_numpy()
-        try:
-            with np.errstate(all="ignore"):
-                design = formulae.design_matrices(
-                    f"0 + {call}", frame[complete], extra_namespace=_FUNCTIONS
+    @classmethod
+    def of(cls, products: Iterable[Product]) -> "_Sum":
+        found = cls()
+        for each in products:
+            found.terms.setdefault(frozenset(each), tuple(dict.fromkeys(each)))
+            if len(found.terms) > MOST_TERMS or len(set(each)) > MOST_ORDER:
+                raise InputError(
+                    f"The formula expands to more than {MOST_TERMS:,} terms, or to an interaction "
+                    f"of more than {MOST_ORDER} variables. Leave out the highest interactions."
                 )
-            (column,) = design.common.design_matrix.astype(float).T
-        except Exception as error:  # whatever the user's expression raises
+        return found
+
+    @property
+    def products(self) -> list[Product]:
+        return list(self.terms.values())
+
+    def __add__(self, other: "_Sum") -> "_Sum":
+        intercept = self.intercept if other.intercept is None else other.intercept
+        return replace(_Sum.of([*self.products, *other.products]), intercept=intercept)
+
+    def __mul__(self, other: "_Sum") -> "_Sum":
+        return _Sum.of(a + b for a in self.products for b in other.products)
+
+    def nesting(self, other: "_Sum") -> "_Sum":
+        return self + _Sum.of([tuple(x for each in self.products for x in each)]) * other
+
+
+def parse_formula(text: Any, columns: Sequence[str], reserved: Collection[str] = ()) -> Formula:
+    """``.`` stands for the ``columns`` that are not ``reserved`` and have no other role."""
+    if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
+        raise InputError(
+            f"The formula must be text of up to {MOST_CHARACTERS:,} characters, like "
+            f'"y ~ a * b", not {text!r:.60}.'
+        )
+    parser = _Parser(text, [])
+    formula = parser.formula()
+    if not parser.has_dot:
+        return formula
+    roles = [formula.response, *filter(None, [formula.trials]), *formula.offsets]
+    roles += [each for _, groups in formula.random for each in groups]
+    taken = {*reserved, *(name for each in roles for name, _ in sources(each.tree))}
+    return _Parser(text, [name for name in columns if name not in taken]).formula()
+
+
+def backtick_hint(text: Any, columns: Iterable[str]) -> str:
+    """For a refusal: the column whose odd name stands bare in the text, if there is one."""
+    bare = re.sub(r"`[^`]*`", " ", str(text)[:MOST_CHARACTERS])
+    for name in sorted(filter(None, columns), key=len, reverse=True):
+        is_odd = [token.name for token in tokens_of(name)] != [name, None]
+        if is_odd and not name.isdigit() and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", bare):
+            return f" If you mean the column {name!r}, write `{name}` with backticks."
+    return ""
+
+
+class _Parser:
+    """Recursive descent. From loose to tight: ``+ -``, ``* /``, ``%in%``, ``:``, ``^``."""
+
+    def __init__(self, text: str, dot: Sequence[str]) -> None:
+        self._text, self._dot = text, dot
+        self._tokens = tokens_of(text)
+        self._place = self._depth = 0
+        self._random: list[tuple[Product, Product]] = []
+        self._offsets: list[Variable] = []
+        self._removed: list[Variable] = []
+        self.has_dot = False
+
+    @property
+    def _next(self) -> Token:
+        return self._tokens[self._place]
+
+    def _took(self, *signs: str) -> str | None:
+        sign = self._next.text.replace("−", "-")
+        if self._next.kind != "sign" or sign not in signs:
+            return None
+        self._place += 1
+        return sign
+
+    def _error(self, reason: str, token: Token | None = None) -> InputError:
+        return unreadable(self._text, (token or self._next).start, reason)
+
+    def formula(self) -> Formula:
+        tilde = next((n for n, each in enumerate(self._tokens) if each.text == "~"), 0)
+        if not tilde:
             raise InputError(
-                f"Cannot compute one column from {call!r} ({error}). Add it to the data instead."
-            ) from None
-        if not np.isfinite(column).all():
-            raise InputError(
-                f"{call} is not finite in {np.sum(~np.isfinite(column))} rows. Correct or remove "
-                "them."
+                f'The formula {self._text!r:.200} has no outcome. Write it like "y ~ a * b".'
             )
-        values = np.full(len(frame), np.nan)
-        values[complete] = column
-        return values
+        left = self._left_side(self._tokens[:tilde])
+        self._place = tilde + 1
+        right = self._sum(is_top=True)
+        if self._next.kind != "end":
+            raise self._error("terms are joined by +, and odd names need `backticks`")
+        if right.intercept is False:
+            raise InputError(
+                "Effects are measured from an intercept, so the formula must keep it: remove "
+                "'0 +' or '- 1'."
+            )
+        random = {(frozenset(a), frozenset(b)): (a, b) for a, b in self._random}
+        offsets = tuple(dict.fromkeys(self._offsets))
+        return Formula(
+            *left, tuple(right.products), tuple(random.values()), offsets, tuple(self._removed)
+        )
 
-    def numbers(self, name: str) -> Array:
-        values = as_numbers(self.raw(name), f"The column {name!r}")
-        require_finite(values, f"The column {name!r}")
-        return values
+    def _left_side(self, tokens: list[Token]) -> tuple[Variable, str | None, Variable | None]:
+        """Here, as in R, signs are arithmetic."""
+        name, signs = tokens[0].name, [each.text for each in tokens[1:] if each.text in "[]"]
+        if name and len(tokens) > 3 and signs == [tokens[1].text, tokens[-1].text] == ["[", "]"]:
+            level = self._text[tokens[1].end : tokens[-1].start].strip().strip("'\"`")
+            return Variable.of_column(name), level, None
+        tree = arithmetic(self._text, tokens)
+        if not (isinstance(tree, ast.Call) and function_of(tree) in (*_PROPORTIONS, "cbind")):
+            return Variable.of(tree), None, None
+        if len(tree.args) != 2 or tree.keywords:
+            raise self._error("write p(successes, trials)", tokens[0])
+        successes, trials = tree.args
+        if function_of(tree) == "cbind":
+            trials = ast.BinOp(successes, ast.Add(), trials)
+        return Variable.of(successes), None, Variable.of(trials)
 
-    def factor(self, name: str) -> Factor:
-        return as_factor(self.raw(name), f"The column {name!r}")
+    def _sum(self, is_top: bool = False) -> _Sum:
+        total, sign = _Sum(), self._took("+", "-") or "+"
+        while True:
+            start = self._next
+            if not (is_top and sign == "+" and self._took_whole_term()):
+                part = self._product()
+                total = total + part if sign == "+" else self._without(total, part, start)
+            if not (sign := self._took("+", "-") or ""):
+                return total
 
-    def predictor(self, name: str) -> Array | Factor:
-        """Numbers, also if they were read as text; otherwise labels."""
-        raw = self.raw(name)
-        kind = str(getattr(raw, "dtype", "") or np.asarray(raw).dtype).casefold()
-        if name.startswith("C(") or kind.startswith(("cat", "enum", "bool")):
-            return self.factor(name)
-        if name.startswith("I(") or kind.startswith(("int", "uint", "float")):
-            return self.numbers(name)
-        labels = self.factor(name)
-        numeric = [_is_number(level) for level in labels.levels]
-        if all(numeric) or (len(numeric) > 8 and np.mean(numeric) > 0.5):
-            return self.numbers(name)  # which points at any stray text
-        return labels
+    def _without(self, total: _Sum, part: _Sum, start: Token) -> _Sum:
+        if part.terms and not (total.terms.keys() & part.terms.keys() or self.has_dot):
+            reason = "no such term comes before, to be removed. For a difference, write I(a - b)"
+            raise self._error(reason, start)
+        self._removed += [each for product in part.products for each in product]
+        kept = {key: each for key, each in total.terms.items() if key not in part.terms}
+        return _Sum(kept, total.intercept if part.intercept is None else not part.intercept)
 
+    def _took_whole_term(self) -> bool:
+        """An offset or a random term, which can only be added."""
+        start = self._next
+        if start.text == "offset" and self._tokens[self._place + 1].text == "(":
+            call = arithmetic(self._text, self._bracketed(1))
+            if not isinstance(call, ast.Call) or len(call.args) != 1 or call.keywords:
+                raise self._error("offset takes one argument", start)
+            self._offsets.append(replace(Variable.of(call.args[0]), reading=Reading.NUMBERS))
+        elif start.text == "(" and self._holds_a_bar():
+            self._place += 1
+            slopes = self._sum()
+            self._expect("|", "||")
+            groups = self._sum()
+            self._expect(")")
+            intercept: list[Product] = [] if slopes.intercept is False else [()]
+            if groups.intercept is not None or not (groups.terms and (intercept or slopes.terms)):
+                raise self._error("write a random term like (1 + x|id)", start)
+            for group in groups.products:
+                labels = tuple(replace(each, reading=Reading.LABELS) for each in group)
+                self._random += [(slope, labels) for slope in intercept + slopes.products]
+        else:
+            return False
+        if self._next.text not in ("+", "-", "−", ""):
+            raise self._error("an offset or a random term can only be added, with +")
+        return True
 
-def _is_number(label: Any) -> bool:
-    try:
-        as_numbers([label.replace(",", ".") if isinstance(label, str) else label], "")
-    except InputError:
+    def _holds_a_bar(self) -> bool:
+        depth = 0
+        for token in self._tokens[self._place :]:
+            depth += _nesting(token)
+            if depth == 0 or (depth == 1 and token.text in ("|", "||")):
+                return depth == 1
         return False
-    return not isinstance(label, bool)
+
+    def _expect(self, *signs: str) -> None:
+        if not self._took(*signs):
+            is_bar = self._next.text in ("|", "||")
+            raise self._error(
+                "a random term can only be added, as in y ~ x + (1|id)"
+                if is_bar
+                else f"expected {signs[0]!r}"
+            )
+
+    def _chain(self, operand: Callable[[], _Sum], **joins: Callable[[_Sum, _Sum], _Sum]) -> _Sum:
+        start, total = self._next, operand()
+        while sign := self._took(*joins):
+            other = operand()
+            if total.intercept is not None or other.intercept is not None:
+                raise self._error("0 and 1 can only be added or removed", start)
+            total = joins[sign](total, other)
+        return total
+
+    def _product(self) -> _Sum:
+        return self._chain(self._within, **{"*": lambda a, b: a + b + a * b, "/": _Sum.nesting})
+
+    def _within(self) -> _Sum:
+        def within(a: _Sum, b: _Sum) -> _Sum:
+            return a * _Sum.of([tuple(x for each in b.products for x in each)])
+
+        return self._chain(self._interaction, **{"%in%": within})
+
+    def _interaction(self) -> _Sum:
+        return self._chain(self._power, **{":": _Sum.__mul__})
+
+    def _power(self) -> _Sum:
+        start, base = self._next, self._atom()
+        if not self._took("^", "**"):
+            return base
+        order = self._next.text
+        if not (re.fullmatch("[0-9]{1,3}", order) and int(order) and base.intercept is None):
+            raise self._error("a power of terms is a whole number, as in (a + b + c)**2")
+        if len(base.terms) == 1:  # R takes x^2 for x, which is never what was meant
+            raise self._error("for a power of numbers, write I(x**2) or poly(x, 2)", start)
+        self._place += 1
+        total = base
+        for _ in range(min(int(order), MOST_ORDER + 1) - 1):
+            total = total + total * base
+        return total
+
+    def _atom(self) -> _Sum:
+        token = self._next
+        if self._took("("):
+            self._depth += 1
+            if self._depth > _MOST_DEPTH:
+                raise self._error(f"it is nested more than {_MOST_DEPTH} deep")
+            inner = self._sum()
+            self._expect(")")
+            self._depth -= 1
+            return inner
+        if self._took("."):
+            self.has_dot = True
+            return _Sum.of((Variable.of_column(name),) for name in self._dot)
+        if token.text == "{":  # Bambi's short form of I()
+            inside = self._bracketed(0)[1:-1] or [token]
+            call = ast.Call(ast.Name("I"), [arithmetic(self._text, inside)], [])
+            return _Sum.of([(Variable.of(call),)])
+        if token.kind == "name" and self._tokens[self._place + 1].text == "(":
+            return _Sum.of([(self._call(),)])
+        if token.name is None and token.text not in ("0", "1"):
+            raise self._error("expected the name of a column")
+        self._place += 1
+        if token.name is None:
+            return _Sum(intercept=token.text == "1")
+        return _Sum.of([(Variable.of_column(token.name),)])
+
+    def _call(self) -> Variable:
+        if self._next.text == "offset":
+            raise self._error("an offset can only be added, with +")
+        if self._next.text == "Error":
+            subject = self._tokens[min(self._place + 2, len(self._tokens) - 1)].name or "id"
+            raise self._error(
+                f"for repeated measures leave Error() out and pass subject={subject!r} to anova or "
+                f"ttest, or write (1|{subject}) in glm"
+            )
+        return Variable.of(arithmetic(self._text, self._bracketed(1)))
+
+    def _bracketed(self, before: int) -> list[Token]:
+        """Take so many tokens, and then all up to the partner of the bracket that follows."""
+        start, depth = self._place, 0
+        for place in range(start + before, len(self._tokens)):
+            depth += _nesting(self._tokens[place])
+            if depth == 0:
+                self._place = place + 1
+                if OPENING.find(self._tokens[start + before].text) == CLOSING.find(
+                    self._tokens[place].text
+                ):
+                    return self._tokens[start : place + 1]
+                break
+        raise self._error("this bracket is not closed", self._tokens[start + before])
 
 
-def is_complete(columns: Mapping[str, Array | Factor]) -> Array:
-    """For each row, whether it has a value in every column."""
-    present = {
-        name: x.codes >= 0 if isinstance(x, Factor) else ~np.isnan(x) for name, x in columns.items()
-    }
-    if len({each.shape for each in present.values()}) > 1:
-        sizes = ", ".join(f"{name} has {len(each)}" for name, each in present.items())
-        raise InputError(f"The columns differ in length: {sizes}.")
-    return np.all(list(present.values()), axis=0)
-
-
-def complete_rows(columns: Mapping[str, Array | Factor]) -> tuple[dict[str, Any], int]:
-    """The columns without the rows in which any is missing, and how many those were."""
-    rows = is_complete(columns)
-    if not rows.any():
-        raise InputError(f"No row has values for all of {', '.join(columns)}.")
-    return {
-        name: x.select(rows) if isinstance(x, Factor) else x[rows] for name, x in columns.items()
-    }, int(np.sum(~rows))
-
-
-def require_variation(name: str, column: Array | Factor) -> None:
-    if (
-        len(column.levels) < 2
-        if isinstance(column, Factor)
-        else np.ptp(column) <= 4 * np.spacing(np.abs(column).max())
-    ):
-        raise InputError(
-            f"{bare(name)!r} is constant, so there is nothing to test. Check the data."
-        )
-    if isinstance(column, Factor) and len(column.levels) == len(column.codes) > 2:
-        raise InputError(
-            f"{bare(name)!r} has a different label in every row, so it cannot group them."
-        )
-
-
-def crossed(factors: Sequence[Factor]) -> Factor:
-    """One level for each combination that occurs."""
-    if len(factors) == 1:
-        return factors[0]
-    cells, codes = np.unique(
-        np.column_stack([each.codes for each in factors]), axis=0, return_inverse=True
-    )
-    return Factor(
-        codes,
-        [
-            ":".join(str(x.levels[code]) for x, code in zip(factors, cell, strict=True))
-            for cell in cells
-        ],
-    )
-
-
-def contrasts(count: int) -> Array:
-    """Orthonormal columns that each sum to zero, so that a prior on them treats all levels alike."""
-    levels, steps = np.arange(count)[:, None], np.arange(1, count)
-    return (-1.0 * (levels < steps) + steps * (levels == steps)) / np.sqrt(steps * (steps + 1))
-
-
-def term_matrix(term: Term, columns: Mapping[str, Array | Factor], rows: int) -> Array:
-    """All products of one column from each component: a factor's contrasts, or a centred number."""
-    matrix = np.ones((rows, 1))
-    for column in (columns[name] for name in term):
-        own = (
-            contrasts(len(column.levels))[column.codes]
-            if isinstance(column, Factor)
-            else (column - column.mean())[:, None]
-        )
-        matrix = (matrix[:, :, None] * own[:, None, :]).reshape(rows, -1)
-    return matrix
-
-
-def level_position(factor: Factor, label: Any, role: str) -> int:
-    for same in (
-        lambda level: level == label,
-        lambda level: label_key(str(level)) == label_key(str(label)),
-    ):
-        if found := [n for n, level in enumerate(factor.levels) if same(level)]:
-            return found[0]
-    raise unknown_name(role, label, factor.levels)
+def _nesting(token: Token) -> int:
+    return (token.text in tuple(OPENING)) - (token.text in tuple(CLOSING))

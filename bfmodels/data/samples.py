@@ -7,10 +7,13 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
-from bfmodels.data.columns import as_numbers, require_finite
-from bfmodels.data.formulas import Table, bare, complete_rows, level_position, parse_formula
-from bfmodels.data.statistics import Layout, label_of, require_same_rows, sample_of
+from bfmodels.data.columns import as_numbers, dropped_rows_note, require_usable_units
+from bfmodels.data.frames import read_frame
+from bfmodels.data.labels import Factor, level_position, listed
+from bfmodels.data.statistics import Layout, label_of, on_the_same_labels, paired_samples, sample_of
+from bfmodels.data.variables import Reading
 
+_CODINGS = ([0, 1], [1, 2], [-1, 1], [-0.5, 0.5])
 _FORMULA_CALL = 'ttest("score ~ group", data=df)'
 
 
@@ -24,7 +27,7 @@ class Samples:
     groups: list[Array]
     labels: tuple[str, ...]
     layout: Layout = field(default_factory=Layout)
-    dropped: int = 0
+    notes: tuple[str, ...] = ()
     arrival: list[Array] | None = None
 
     @property
@@ -50,89 +53,110 @@ def from_arrays(x: Any, y: Any, paired: bool, check_codes: bool) -> Samples:
     if check_codes and len(groups[0]) == len(groups[1]):
         _refuse_codes(*groups)
     if paired:
-        require_same_rows(x, y, (len(groups[0]), len(groups[1])))
-        groups = [groups[0] - groups[1]]
+        (first, second), notes = paired_samples(x, y)
+        return _without_missing(Samples([first - second], labels, notes=notes))
     return _without_missing(Samples(groups, labels))
 
 
 def _refuse_codes(x: Array, y: Array) -> None:
     for name, codes, scores in (("y", y, x), ("x", x, y)):
-        if np.nanmax(np.abs(codes), initial=0) > 9 or np.nansum(codes % 1):
-            continue
-        distinct, others = (np.unique(each[~np.isnan(each)]) for each in (codes, scores))
-        if (
-            len(distinct) == 2
-            and len(codes) >= 6
-            and len(others) > 3
-            and (len(others) > 7 or np.any(others % 1) or others.max() > 9)
-        ):
+        if len(codes) >= 6 and _are_codes(codes[~np.isnan(codes)], scores):
             raise InputError(
-                f"{name} holds only {distinct[0]:g} and {distinct[1]:g}, one for each score, so "
-                "it looks like group "
-                f"codes. To compare those groups write {_FORMULA_CALL}. If it is a sample, pass "
-                "check_codes=False."
+                f"{name} holds only {listed(f'{x:g}' for x in np.unique(codes))}, one for each "
+                f"score, so it looks like group codes. To compare those groups write {_FORMULA_CALL}. "
+                "If it is a sample, pass check_codes=False."
             )
+
+
+def _are_codes(codes: Array, scores: Array) -> bool:
+    """A few small numbers that the scores do not keep to, and that no sample is likely to be."""
+    if not len(codes) or np.abs(codes).max() > 9 or np.any(codes % 0.5):
+        return False
+    distinct, others = np.unique(codes), np.unique(scores[~np.isnan(scores)])
+    if len(distinct) < 2 or np.isin(others, distinct).all():
+        return False
+    count = len(distinct)
+    is_in_blocks = np.count_nonzero(np.diff(codes)) < count and np.any(np.diff(scores) < 0)
+    is_laid_out = is_in_blocks or np.array_equal(codes[count:], codes[:-count])
+    is_numbering = distinct[0] in (0, 1) and np.all(np.diff(distinct) == 1)
+    is_other_scale = len(others) > 7 or np.any(others % 1) or others.max() > 9
+    if count > 2:
+        return bool(is_numbering and is_laid_out and is_other_scale and len(codes) >= 3 * count)
+    if distinct.tolist() in _CODINGS:
+        return bool(is_other_scale or is_laid_out or len(others) > 3)
+    return bool(is_other_scale and not np.any(distinct % 1))
 
 
 def _without_missing(samples: Samples) -> Samples:
     kept = [each[~np.isnan(each)] for each in samples.groups]
-    return replace(
-        samples, groups=kept, dropped=sum(map(len, samples.groups)) - sum(map(len, kept))
-    )
+    dropped = sum(map(len, samples.groups)) - sum(map(len, kept))
+    return replace(samples, groups=kept, notes=(*samples.notes, *dropped_rows_note(dropped)))
 
 
 def from_formula(
     text: str, data: Any, reference: Any, subject: str | None, paired: bool
 ) -> Samples:
-    formula, table = parse_formula(text), Table(data)
-    if (
-        len(formula.fixed) > 1
-        or formula.random
-        or formula.offsets
-        or any(len(term) > 1 for term in formula.fixed)
-    ):
+    frame = read_frame(text, data, predictors=Reading.LABELS, subject=subject)
+    frame.require_plain_outcome("A t test")
+    terms, values = frame.terms, frame.outcome
+    if terms.random or [len(term) for term in terms.fixed] not in ([], [1]):
         raise InputError(
-            f'A t test takes "score ~ group" or "score ~ 1", not {text!r}. Use anova() for more.'
+            f'A t test takes "score ~ group" or "score ~ 1", not {text!r}. For pairs pass subject=, '
+            "and for more use anova()."
         )
-    columns: dict[str, Any] = {formula.response: table.numbers(formula.response)}
-    if not formula.fixed:
-        return _without_missing(
-            Samples([columns[formula.response]], (f"mean of {formula.response}",))
-        )
+    if not terms.fixed:
+        if paired or subject is not None or reference is not None:
+            raise InputError(
+                f"{text!r} has one sample, so paired=, subject= and reference= do not apply. "
+                "Average each subject's rows first, or name the two conditions."
+            )
+        return Samples([values], (f"mean of {frame.formula.response.name}",), notes=frame.notes)
     if paired and subject is None:
         raise InputError(
             "A paired test from a formula needs subject=, the column that says which rows belong "
             "together."
         )
-    (name,) = formula.fixed[0]
-    columns |= {each: table.factor(each) for each in filter(None, (name, subject))}
-    columns, dropped = complete_rows(columns)
-    values, group = columns[formula.response], columns[name]
+    ((name,),) = terms.fixed
+    group = terms.columns[name]
+    if not isinstance(group, Factor):
+        raise InputError(f"A t test compares two groups, but {name!r} is a covariate.")
     if len(group.levels) != 2:
         raise InputError(
-            f"{bare(name)!r} has {len(group.levels)} labels, {group.levels[:6]}, but a t test "
+            f"{name!r} has {len(group.levels)} labels, {group.levels[:6]}, but a t test "
             "compares two. Select two, or use anova()."
         )
     base = 0 if reference is None else level_position(group, reference, "reference")
     rows = [np.flatnonzero(group.codes == code) for code in (1 - base, base)]
     labels = tuple(
-        str(x) if isinstance(x, str) else f"{bare(name)} {x}"
+        x if isinstance(x, str) else f"{name} {x}"
         for x in (group.levels[1 - base], group.levels[base])
     )
-    if subject is None:
-        return Samples([values[each] for each in rows], labels, dropped=dropped, arrival=rows)
-    ids = [columns[subject].codes[each] for each in rows]
+    samples = Samples([values[each] for each in rows], labels, notes=frame.notes, arrival=rows)
+    if frame.subject is None:
+        return samples
+    return _by_subject(samples, rows, terms.columns[frame.subject].codes, frame.subject)
+
+
+def _by_subject(samples: Samples, rows: list[Array], codes: Array, subject: str) -> Samples:
+    ids = [codes[each] for each in rows]
     if any(len(np.unique(each)) < len(each) for each in ids):
         raise InputError(
             f"A {subject} has several rows in one condition. Average them, or use anova(..., "
             f"subject={subject!r})."
         )
-    _, first, second = np.intersect1d(*ids, return_indices=True)
+    _, first, second = np.intersect1d(ids[0], ids[1], return_indices=True)
+    if not len(first):
+        raise InputError(
+            f"No {subject} is in both {' and '.join(samples.labels)}, so there are no pairs. For "
+            "independent groups, leave out subject=."
+        )
     order = np.argsort(np.maximum(rows[0][first], rows[1][second]))
+    alone = len(codes) - 2 * len(first)
+    note = f"{alone:,} {'row was' if alone == 1 else 'rows were'} left out for lack of a partner."
     return Samples(
-        [(values[rows[0][first]] - values[rows[1][second]])[order]],
-        labels,
-        dropped=dropped + len(values) - 2 * len(first),
+        [(samples.groups[0][first] - samples.groups[1][second])[order]],
+        samples.labels,
+        notes=(*samples.notes, note) if alone else samples.notes,
     )
 
 
@@ -148,16 +172,15 @@ def from_dataarrays(x: Any, y: Any, paired: bool, dim: str) -> Samples:
         raise InputError("A paired test needs both x and y.")
     try:
         apart = () if paired else (dim,)
-        given = list(xr.broadcast(*xr.align(*given, join="exact", exclude=apart), exclude=apart))
+        given = list(xr.broadcast(*on_the_same_labels(given, apart), exclude=apart))
     except ValueError as error:
         raise InputError(f"The labels of x and y do not match: {error}") from None
     others = tuple(str(each) for each in given[0].dims if each != dim)
     groups = [as_numbers(each.transpose(dim, *others).values, "The data") for each in given]
     for each in groups:
-        require_finite(each, "The data")
+        require_usable_units(each, "The data")
     groups = [groups[0] - groups[1]] if paired else groups
     coords = {name: x.copy(deep=True) for name, x in given[0].coords.items() if dim not in x.dims}
     labels = ("x", "y") if y is not None else (f"mean of {label_of(x, 'x')}",)
-    return Samples(
-        groups, labels, Layout(others, coords), sum(int(np.isnan(each).sum()) for each in groups)
-    )
+    missing = sum(int(np.isnan(each).sum()) for each in groups)
+    return Samples(groups, labels, Layout(others, coords), dropped_rows_note(missing))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bfmodels.core.arrays import Array
-from bfmodels.data.rows import Rows
+from bfmodels.data.digests import Digest
+from bfmodels.data.rows import Rows, RowsDigest, rows_differ
 
 REMEDY = (
     "Fit both to the same observations. If one model sees them transformed or hidden, pass the "
@@ -21,7 +22,7 @@ def _none() -> Array:
 class DataSignature:
     """Sorted observations, so that names, order and splitting over variables do not matter.
 
-    Whatever is None is not known, and is not compared.
+    Whatever is None is not known, and is not compared. A saved one holds digests of its arrays.
 
     Attributes
     ----------
@@ -42,16 +43,16 @@ class DataSignature:
         Which rows of a table they are.
     """
 
-    values: Array
-    atoms: Array | None = None
-    censored: Array | None = None
-    counted: Array = field(default_factory=_none)
-    trials: Array = field(default_factory=_none)
-    summed: Array | None = None
-    totals: Array | None = None
-    weighted: Array | None = None
-    weights: Array | None = None
-    rows: Rows | None = None
+    values: Array | Digest
+    atoms: Array | Digest | None = None
+    censored: Array | Digest | None = None
+    counted: Array | Digest = field(default_factory=_none)
+    trials: Array | Digest = field(default_factory=_none)
+    summed: Array | Digest | None = None
+    totals: Array | Digest | None = None
+    weighted: Array | Digest | None = None
+    weights: Array | Digest | None = None
+    rows: Rows | RowsDigest | None = None
 
     def difference(self, other: "DataSignature") -> str | None:
         """How the data differ and what to do about it, or None if they are the same."""
@@ -62,7 +63,7 @@ class DataSignature:
             )
         if not _same(self.values, other.values):
             return f"the observed values differ. {REMEDY}"
-        if self.rows and other.rows and self.rows.differ_from(other.rows):
+        if self.rows and other.rows and rows_differ(self.rows, other.rows):
             return (
                 "they use different rows, although the outcomes look alike. Drop the rows in which "
                 "any model's column is missing, and give both that one table."
@@ -95,9 +96,11 @@ def slack_of(values: Array) -> float:
     return float(np.clip(1e-8 * np.ptp(finite), 1e-14 * size, 1e-10 * size))
 
 
-def _same(first: Array | None, second: Array | None) -> bool:
+def _same(first: Array | Digest | None, second: Array | Digest | None) -> bool:
     if first is None or second is None:
         return True
+    if isinstance(first, Digest) or isinstance(second, Digest):
+        return Digest.of(first).matches(Digest.of(second))
     if first.shape != second.shape:
         return False
     if np.allclose(first, second, rtol=0, atol=slack_of(first)):

@@ -1,6 +1,6 @@
 """Checks and layouts for summary statistics and samples."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,8 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
-from bfmodels.data.columns import as_numbers, require_finite
+from bfmodels.data.alignment import aligned, is_positional
+from bfmodels.data.columns import as_numbers, library_of, require_usable_units
 
 MOST_TESTS = 20_000_000
 MOST_COUNT = 1e13
@@ -33,15 +34,53 @@ def centred(values: Array, axis: int = 0) -> Array:
     return rough - rough.mean(axis=axis, keepdims=True)
 
 
+def on_the_same_labels(arrays: Iterable[Any], apart: Sequence[str] = ()) -> tuple[Any, ...]:
+    """DataArrays in the order of the first. It is a `ValueError` unless all have the same labels."""
+    import xarray as xr
+
+    given = list(arrays)
+    matched = xr.align(*given, join="inner", exclude=apart)
+    if any(new.shape != old.shape for new, old in zip(matched, given, strict=True)):
+        raise ValueError("some labels are in only one of them")
+    return matched
+
+
+def _as_labelled(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that have labels, as DataArrays. The axes of pandas objects correspond by position."""
+    arrays = {name: value for name, value in given.items() if hasattr(value, "coords")}
+    frames = {
+        name: x for name, x in given.items() if library_of(x) == "pandas" and hasattr(x, "axes")
+    }
+    if all(is_positional(axis) for each in frames.values() for axis in each.axes) and not arrays:
+        return {}
+    import xarray as xr
+
+    widest = max([*arrays.values(), *frames.values()], key=np.ndim)
+    dims = getattr(widest, "dims", None) or [
+        axis.name if isinstance(axis.name, str) else f"dim_{n}"
+        for n, axis in enumerate(widest.axes)
+    ]
+    converted = {
+        name: xr.DataArray(
+            as_numbers(x, name),
+            [np.asarray(axis.to_flat_index() if axis.nlevels > 1 else axis) for axis in x.axes],
+            dims[-x.ndim :],
+        )
+        for name, x in frames.items()
+    }
+    return {name: x for name in given if (x := (arrays | converted).get(name)) is not None}
+
+
 def broadcast(**given: Any) -> tuple[list[Array], Layout]:
-    """Finite numbers of one shape. DataArrays broadcast by name and keep their labels."""
-    labelled = {name: value for name, value in given.items() if hasattr(value, "coords")}
+    """Finite numbers of one shape. Labelled inputs are matched by their labels, which are kept."""
     layout = None
     try:
-        if labelled:
+        if labelled := _as_labelled(given):
             import xarray as xr
 
-            matched = xr.broadcast(*xr.align(*labelled.values(), join="exact"))
+            matched = xr.broadcast(*on_the_same_labels(labelled.values()))
+            if all(np.ndim(x) == 1 for x in labelled.values()):
+                aligned(given)  # which refuses a plain list beside labels in two orders
             given |= zip(labelled, matched, strict=True)
             labels = xr.merge([x.coords.to_dataset() for x in matched], compat="override")
             layout = Layout(tuple(map(str, matched[0].dims)), labels.copy(deep=True).coords)
@@ -82,7 +121,7 @@ def sample_of(values: Any, name: str) -> Array:
             f"{name} must be one column of numbers, not of shape {numbers.shape}. For many t "
             "tests, pass a DataArray and dim=."
         )
-    require_finite(numbers, name)
+    require_usable_units(numbers, name)
     return numbers
 
 
@@ -91,15 +130,12 @@ def label_of(values: Any, default: str) -> str:
     return name if isinstance(name, str) and name else default
 
 
-def require_same_rows(x: Any, y: Any, sizes: tuple[int, int]) -> None:
-    if sizes[0] != sizes[1]:
+def paired_samples(x: Any, y: Any) -> tuple[list[Array], tuple[str, ...]]:
+    """Two columns with the same rows, and a note if that took aligning."""
+    given, notes = aligned({"x": x, "y": y})
+    pair = [sample_of(values, name) for name, values in given.items()]
+    if len(pair[0]) != len(pair[1]):
         raise InputError(
-            f"Paired samples must have the same length, not {sizes[0]} and {sizes[1]}."
+            f"Paired samples must have the same length, not {len(pair[0])} and {len(pair[1])}."
         )
-    first, second = getattr(x, "index", None), getattr(y, "index", None)
-    is_indexed = hasattr(first, "equals") and hasattr(second, "equals")
-    if is_indexed and not first.equals(second) and first.sort_values().equals(second.sort_values()):  # type: ignore[union-attr]
-        raise InputError(
-            "The two Series have the same index in different orders. Sort them alike, or pass "
-            ".to_numpy() to pair by position."
-        )
+    return pair, notes

@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.prior import Prior
-from bfmodels.data.statistics import broadcast, require_counts
+from bfmodels.data.statistics import Layout, broadcast, require_counts
 from bfmodels.default_tests.shared.bell_prior import BellPrior
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effect_record import EffectTest
@@ -42,7 +42,7 @@ def ab_test(
     prior, interval
         For ``psi``, the log odds ratio.
     """
-    (hits, sizes), _ = broadcast(successes=successes, trials=trials)
+    (hits, sizes), layout = broadcast(successes=successes, trials=trials)
     if hits.shape != (2,):
         raise InputError(
             "successes and trials must each hold two counts: the control's, then the treatment's."
@@ -54,7 +54,17 @@ def ab_test(
             "There are more successes than trials. Pass both groups' successes first, then their "
             "trials."
         )
-    return AbTest(hits, sizes, BellPrior.of(prior), checked_interval(interval)).compare()
+    return AbTest(
+        hits, sizes, BellPrior.of(prior), checked_interval(interval), cleaning=_roles(layout)
+    ).compare()
+
+
+def _roles(layout: Layout) -> tuple[str, ...]:
+    """Labelled counts come in whatever order a groupby left them, so say which arm is which."""
+    if layout.dims[0] not in layout.coords:
+        return ()
+    control, treatment = np.asarray(layout.coords[layout.dims[0]]).tolist()
+    return (f"The control is {control!r} and the treatment {treatment!r}.",)
 
 
 @dataclass(frozen=True, eq=False)

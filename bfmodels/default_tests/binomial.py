@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
@@ -12,8 +13,8 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.methods import Method
 from bfmodels.core.prior import Prior, as_prior, in_pymc_terms
-from bfmodels.data.columns import Factor, as_factor
-from bfmodels.data.formulas import level_position
+from bfmodels.data.columns import dropped_rows_note
+from bfmodels.data.labels import Factor, as_factor, declared_labels, label_key, level_position
 from bfmodels.data.statistics import Layout, broadcast, require_counts
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effect_record import EffectTest
@@ -62,9 +63,9 @@ def binomial_test(
     if not require_positive("p0", p0) < 1:
         raise InputError(f"p0 must lie between 0 and 1, not {p0!r}.")
     outcomes = None
-    dropped = 0
+    notes: tuple[str, ...] = ()
     if trials is None:
-        outcomes, dropped = _outcomes(successes, success)
+        outcomes, notes = _outcomes(successes, success)
         successes = outcomes.sum()
         trials = len(outcomes)
     elif success is not None:
@@ -85,31 +86,45 @@ def binomial_test(
         meaning="the rate of success" if success is None else f"the rate of {success!r}",
         outcomes=outcomes,
         layout=layout,
-        dropped=dropped,
+        cleaning=notes,
     ).compare()
 
 
-def _outcomes(column: Any, success: Any) -> tuple[Array, int]:
-    """Ones and zeros, and the number of missing outcomes."""
-    if np.ndim(column) == 0:
+def _outcomes(column: Any, success: Any) -> tuple[Array, tuple[str, ...]]:
+    """Ones and zeros, and notes on what was done to the column."""
+    if np.isscalar(column) or getattr(column, "ndim", 1) == 0:
         raise InputError(
             "Pass the number of trials as well, as in binomial_test(9, 10), or a column of "
             "outcomes."
         )
-    labels = as_factor(column, "The outcomes")
+    labels = as_factor(column, "The column of outcomes")
     codes = labels.codes[labels.codes >= 0]
-    return _successful_levels(labels, success)[codes].astype(float), len(labels.codes) - len(codes)
+    if not len(codes):
+        raise InputError("The column of outcomes has no values.")
+    notes = (*labels.notes, *dropped_rows_note(len(labels.codes) - len(codes)))
+    return _successful_levels(labels, success, column)[codes].astype(float), notes
 
 
-def _successful_levels(labels: Factor, success: Any) -> Array:
-    levels = labels.levels
+def _successful_levels(labels: Factor, success: Any, column: Any) -> Array:
+    keys = [label_key(level).removesuffix(".0") for level in labels.levels]
     if success is None:
-        if not {str(level).removesuffix(".0") for level in levels} <= {"0", "1", "False", "True"}:
-            raise InputError(f"Say which of the outcomes {levels[:6]} is a success, with success=.")
-        return np.array([str(level)[0] in "1T" for level in levels], dtype=bool)
-    if len(levels) == 1 and {success, *levels} == {0, 1}:
-        return np.array([False])
-    return np.arange(len(levels)) == level_position(labels, success, "outcome")
+        if not set(keys) <= {"0", "1", "false", "true"}:
+            raise InputError(
+                f"Say which of the outcomes {labels.levels[:6]} is a success, with success=."
+            )
+        return np.isin(keys, ["1", "true"])
+    wanted = label_key(success)
+    if wanted not in keys and labels.levels != [success]:
+        # It may never have occurred, unless it is a misspelling or another coding of what did.
+        is_typo = any(abs(len(x) - len(wanted)) < 2 and _is_like(x, wanted) for x in keys)
+        is_alone = len(keys) == 1 and isinstance(labels.levels[0], str) == isinstance(success, str)
+        if wanted in map(label_key, declared_labels(column)) or (is_alone and not is_typo):
+            return np.zeros(len(keys), dtype=bool)
+    return np.arange(len(keys)) == level_position(labels, success, "outcome")
+
+
+def _is_like(first: str, second: str) -> bool:
+    return SequenceMatcher(None, first, second).quick_ratio() > 0.6 or first[0] == second[:1]
 
 
 def _beta_prior(value: Any) -> Prior:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import gammaln
@@ -11,8 +11,7 @@ from scipy.special import gammaln
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice, require_positive
 from bfmodels.core.methods import Method
-from bfmodels.data.columns import as_numbers
-from bfmodels.data.statistics import require_counts
+from bfmodels.data.counts import read_counts
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.record import DefaultPosterior, DefaultTest
 from bfmodels.estimators.special.functions import log_gamma_ratio
@@ -29,7 +28,7 @@ SAMPLING = {
     "columns": "the column totals fixed",
     "hypergeometric": "all totals fixed",
 }
-_MOST_CELLS = 1_000_000
+_MOST_QUOTED_CELLS, _MOST_DRAWN_CELLS = 16, 25_000
 _MOST_TABLES = 50_000_000
 
 
@@ -39,7 +38,7 @@ def contingency_test(table: Any, *, sampling: str, concentration: float = 1) -> 
     Parameters
     ----------
     table
-        Counts without margins, such as ``pd.crosstab`` gives.
+        Counts without margins, such as ``pd.crosstab`` gives. Empty rows and columns are left out.
     sampling
         What the design fixed: ``"poisson"`` (nothing), ``"joint"`` (the total), ``"rows"``,
         ``"columns"``, or ``"hypergeometric"`` (both margins of a 2 x 2 table).
@@ -52,7 +51,8 @@ def contingency_test(table: Any, *, sampling: str, concentration: float = 1) -> 
     22.57
     """
     require_choice("sampling plan", sampling, SAMPLING)
-    return ContingencyTest(_counts(table), sampling, concentration).compare()
+    counts, notes = read_counts(table)
+    return ContingencyTest(counts, sampling, concentration, notes).compare()
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,7 @@ class ContingencyTest(DefaultTest):
     counts: Array
     sampling: str
     concentration: float
+    cleaning: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         a = require_positive("concentration", self.concentration)
@@ -80,6 +81,13 @@ class ContingencyTest(DefaultTest):
     @property
     def names(self) -> tuple[str, ...]:
         return ("H0", "H1")
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.cleaning
+
+    def brief(self) -> Self | None:
+        return self if self.counts.size <= _MOST_QUOTED_CELLS else None
 
     @property
     def _a(self) -> float:
@@ -117,24 +125,6 @@ class ContingencyTest(DefaultTest):
         with pm.Model(model=None) as model:
             _OBSERVE[self.sampling](self._oriented, self._a, name == "H1")
         return Hypothesis(model)
-
-
-def _counts(table: Any) -> Array:
-    counts = as_numbers(table, "table")
-    if counts.ndim != 2 or min(counts.shape) < 2 or counts.size > _MOST_CELLS:
-        raise InputError(
-            f"table needs two or more rows and columns and at most {_MOST_CELLS:,} cells, not "
-            f"shape {counts.shape}."
-        )
-    require_counts("The counts", counts)
-    if not counts.any():
-        raise InputError("The table is all zeros.")
-    last = {str(labels[-1]).casefold() for labels in getattr(table, "axes", ())}
-    if last & {"all", "total", "sum"} and (
-        (counts[-1] == counts[:-1].sum(0)).all() or (counts[:, -1] == counts[:, :-1].sum(1)).all()
-    ):
-        raise InputError("The table includes its margins. Leave out the totals.")
-    return counts
 
 
 def _dirichlet_plans(counts: Array, sampling: str, a: float) -> float:
@@ -192,6 +182,11 @@ def _draw_cells(
 ) -> dict[str, Array]:
     """Cell probabilities: within each row or column if those totals were fixed."""
     rows, columns = counts.shape
+    if counts.size > _MOST_DRAWN_CELLS:
+        raise InputError(
+            f"Draws are made for up to {_MOST_DRAWN_CELLS:,} cells. Under H1 the cells follow a "
+            "Dirichlet of the counts plus the concentration."
+        )
     if associated:
         cells = rng.gamma(counts + a, size=(DRAWS, rows, columns))
     else:

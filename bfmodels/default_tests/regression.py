@@ -10,7 +10,6 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.model_names import hierarchical_masks
 from bfmodels.data.designs import magnification, read_design
-from bfmodels.data.formulas import term_name
 from bfmodels.data.statistics import centred
 from bfmodels.default_tests.shared.direct_draws import Labelled, Variables
 from bfmodels.default_tests.shared.linear_record import LinearTest
@@ -56,11 +55,10 @@ class Regression(LinearTest):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scale", require_positive("scale", self.scale))
-        for term, matrix in zip(self.design.fixed, self.design.matrices, strict=True):
-            if matrix.shape[1] > 1:
+        for coding in self.design.codings.values():
+            for name in (x for x, factor in coding.factors.items() if len(factor.levels) > 2):
                 raise InputError(
-                    f"{term_name(term)!r} has more than two labels. Use anova(), which takes "
-                    "covariates too."
+                    f"{name!r} has more than two labels. Use anova(), which takes covariates too."
                 )
 
     @property
@@ -76,20 +74,27 @@ class Regression(LinearTest):
     def scores(self) -> Scores:
         rows = len(self.design.y)
         factor = self.design.require_full_rank(list(range(len(self.design.fixed))))
-        unexplained = _all_residuals(factor)[self.names.masks]
+        unexplained = _all_residuals(factor, self._widths)[self.names.masks]
         logs = self._log_factors(unexplained)
         rounding = RESIDUAL_ROUNDING * rows * magnification(factor) / np.sqrt(unexplained)
         errors = np.maximum(LINEAR_QUADRATURE_ERROR + RELATIVE_LOG_ERROR * np.abs(logs), rounding)
         errors[0] = 0
         return Scores(self.names, logs, errors, relative_to="H0")
 
+    @property
+    def _widths(self) -> list[int]:
+        return [each.width for each in self.design.codings.values()]
+
     def _log_factors(self, unexplained: Array) -> Array:
         """Models of one size differ only in R², so their factors can be interpolated."""
         rows = len(self.design.y)
         strength = np.arcsinh(np.sqrt(rows * np.maximum(1 / unexplained - 1, 0)))
         sizes = np.bitwise_count(self.names.masks)
+        for bit, width in enumerate(self._widths):
+            if width > 1:
+                sizes = sizes + (width - 1) * (self.names.masks >> bit & 1)
         logs = np.zeros(len(sizes))
-        for size in range(1, len(self.design.fixed) + 1):
+        for size in np.flatnonzero(np.bincount(sizes))[1:].tolist():
             of_size = partial(_of_strength, rows, size, self.scale)
             logs[sizes == size] = interpolated(of_size, strength[sizes == size])[0]
         return logs
@@ -101,31 +106,31 @@ class Regression(LinearTest):
 
     def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
         """Given g it is normal and inverse gamma, with the slopes shrunk by g / (1 + g)."""
-        terms = self.terms_of(name)
+        codings = [self.design.codings[term] for term in self.terms_of(name)]
+        own = self.design.variable_names().own
         y = centred(self.design.y)
         rows = len(y)
-        x = np.column_stack([np.empty((rows, 0)), *map(self.design.matrix, terms)])
+        x = np.column_stack([np.empty((rows, 0)), *(each.matrix() for each in codings)])
         basis, factor = np.linalg.qr(centred(x))
         fitted = basis.T @ y
         explained = fitted @ fitted
         residual = np.sum((y - basis @ fitted) ** 2)
         g = np.ones(DRAWS)
-        if terms:
-            g = draw_g(explained / residual, rows, len(terms), rows * self.scale**2, DRAWS, rng)
+        if codings:
+            g = draw_g(explained / residual, rows, x.shape[1], rows * self.scale**2, DRAWS, rng)
         sigma = np.sqrt((residual + explained / (1 + g)) / rng.chisquare(rows - 1, DRAWS))
         intercept = rng.normal(self.design.y.mean(), sigma / np.sqrt(rows))
-        if not terms:
-            return {"Intercept": intercept, "sigma": sigma}
+        shared: dict[str, Any] = {own("Intercept"): intercept, own("sigma"): sigma}
+        if not codings:
+            return shared
         kept = (g / (1 + g))[:, None]
         rotated = rng.normal(kept * fitted, sigma[:, None] * np.sqrt(kept))
         slopes = np.linalg.solve(factor, rotated.T).T
-        labels = [term_name(term) for term in terms]
-        return {
-            "Intercept": intercept,
-            "sigma": sigma,
-            "beta_effect": Labelled(slopes, "predictor", labels),
-            "beta": Labelled(slopes / sigma[:, None], "predictor", labels),
-            "g_beta": g,
+        axes = {own("predictor"): [label for each in codings for label in each.column_labels()]}
+        return shared | {
+            own("beta_effect"): Labelled(slopes, axes),
+            own("beta"): Labelled(slopes / sigma[:, None], axes),
+            own("g_beta"): g,
         }
 
 
@@ -138,16 +143,16 @@ def _of_strength(rows: int, predictors: int, scale: float, strength: Array) -> A
     )[None]
 
 
-def _all_residuals(factor: Array) -> Array:
+def _all_residuals(factor: Array, widths: list[int]) -> Array:
     """1 - R² of every subset, by its bit mask: Gram-Schmidt down a binary tree of choices.
 
     Taken from the residuals themselves, it keeps its digits when the fit is almost perfect.
     """
     columns = factor.T[None]
-    while columns.shape[1] > 1:
-        pivot = columns[:, :1]
-        rest = columns[:, 1:]
-        columns = np.concatenate([rest, rest])
-        loadings = np.vecdot(rest, pivot) / np.vecdot(pivot, pivot)
-        columns[len(rest) :] -= loadings[..., None] * pivot
+    for width in widths:
+        taken = columns
+        for _ in range(width):
+            pivot, taken = taken[:, :1], taken[:, 1:]
+            taken = taken - (np.vecdot(taken, pivot) / np.vecdot(pivot, pivot))[..., None] * pivot
+        columns = np.concatenate([columns[:, width:], taken])
     return np.vecdot(columns[:, 0], columns[:, 0])

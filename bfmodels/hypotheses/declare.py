@@ -9,18 +9,13 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.prior import Prior, as_prior, format_call, format_value
-from bfmodels.data.columns import (
-    Factor,
-    as_factor,
-    as_numbers,
-    dropped_rows_note,
-    label_key,
-    require_finite,
-)
-from bfmodels.data.rows import Rows
+from bfmodels.data.alignment import aligned, in_order_of, index_of
+from bfmodels.data.columns import as_numbers, dropped_rows_note, require_finite
+from bfmodels.data.labels import Factor, as_factor, label_key
+from bfmodels.data.rows import FEWEST_ROWS, Rows, may_name_people
+from bfmodels.data.tables import Table
 from bfmodels.hypotheses.hypothesis import Hypothesis
 
-MOST_OBSERVATIONS = 50_000_000
 # These parameters hold one value for each category or component, never one for each row.
 _VECTORS = {
     "Categorical": ("p", "logit_p"),
@@ -41,7 +36,7 @@ def declare(
     likelihood
         The name of a PyMC distribution.
     observed
-        The data. Rows with a missing value or label are left out.
+        The data. Rows with a missing value or label are left out. Series are matched by label.
     by
         For a parameter that differs between groups, each row's label. A `Prior` then holds for
         every group, with any nested prior shared; fixed values are a mapping from label to number.
@@ -73,16 +68,44 @@ class Declared(Hypothesis):
         for name in by or {}:
             require_choice("parameter in by=", name, parameters)
         self.likelihood = likelihood
+        observed, by, parameters, notes = self._matched(observed, by or {}, parameters)
         self.data = _data(observed)
-        self.groups = {
-            name: _groups(name, labels, self.data) for name, labels in (by or {}).items()
-        }
+        self.groups = {name: _groups(name, labels, self.data) for name, labels in by.items()}
         self.parameters = {name: self._setting(name, value) for name, value in parameters.items()}
         complete = self._drop_incomplete_rows()
         super().__init__(self._build())
-        self.notes = dropped_rows_note(int(np.sum(~complete)))
-        self.rows = Rows.of(observed, complete, np.atleast_1d(self.data))
+        notes += tuple(note for each in self.groups.values() for note in each.notes)
+        self.notes = (*notes, *dropped_rows_note(int(np.sum(~complete))))
+        columns = Table(observed).own_columns() if hasattr(observed, "columns") else []
+        self.rows = Rows.of(index_of(observed), columns, complete, np.atleast_1d(self.data))
         self._description = self._describe()
+
+    def _matched(
+        self, observed: Any, by: Mapping[str, Any], parameters: Mapping[str, Any]
+    ) -> tuple[Any, dict[str, Any], dict[str, Any], tuple[str, ...]]:
+        """Labelled arguments in the order of the data's rows, or of their columns or categories."""
+        parameters, by_row = dict(parameters), {}
+        for name, value in parameters.items():
+            index = index_of(value)
+            if index is None:
+                is_array = isinstance(value, list | np.ndarray) and np.shape(value)[:1] != ()
+                if is_array and name not in by and np.shape(value)[:1] == np.shape(observed)[:1]:
+                    by_row[name] = value  # so that it is refused if the labelled ones disagree
+            elif np.ndim(value) > 1:
+                by_row |= {} if name in _MATRICES else {name: value}
+            elif name in by:
+                parameters[name] = dict(zip(index, np.asarray(value), strict=True))
+            elif np.ndim(observed) > 1 and name != "n":
+                parameters[name] = in_order_of(getattr(observed, "columns", index), value, name)
+            elif name in _VECTORS.get(self.likelihood, ()):
+                is_numbered = set(index) == set(range(len(index)))
+                parameters[name] = in_order_of(sorted(index) if is_numbered else index, value, name)
+            else:
+                by_row[name] = value
+        labels = {f"by[{name!r}]": each for name, each in by.items()}
+        given, notes = aligned({"observed": observed, **labels, **by_row})
+        by = {name: given[key] for name, key in zip(by, labels, strict=True)}
+        return given["observed"], by, parameters | {name: given[name] for name in by_row}, notes
 
     @property
     def fixed(self) -> dict[str, float]:
@@ -106,7 +129,7 @@ class Declared(Hypothesis):
 
     def _setting(self, name: str, value: Any) -> Any:
         if prior := as_prior(value):
-            return prior
+            return _for_groups(prior, self.groups[name].levels) if name in self.groups else prior
         if isinstance(value, list | tuple) and any(as_prior(each) for each in value):
             return [as_prior(each) for each in value]
         if isinstance(value, Mapping) and name in self.groups:
@@ -133,9 +156,9 @@ class Declared(Hypothesis):
     def _drop_incomplete_rows(self) -> Array:
         """Returns which rows were kept."""
         rows = np.atleast_1d(self.data)
-        aligned = [name for name in self.parameters if self.per_row(name)]
+        per_row = [name for name in self.parameters if self.per_row(name)]
         complete = np.ones(len(rows), dtype=bool)
-        for values in (rows, *(self.parameters[name] for name in aligned)):
+        for values in (rows, *(self.parameters[name] for name in per_row)):
             complete &= ~np.isnan(values).reshape(len(rows), -1).any(axis=1)
         for factor in self.groups.values():
             complete &= factor.codes >= 0
@@ -143,7 +166,7 @@ class Declared(Hypothesis):
             raise InputError("observed has no complete rows.")
         if not complete.all():
             self.data = self.data[complete]
-            self.parameters |= {name: self.parameters[name][complete] for name in aligned}
+            self.parameters |= {name: self.parameters[name][complete] for name in per_row}
             for name, factor in self.groups.items():
                 if isinstance(self.parameters[name], np.ndarray) and self.parameters[name].ndim:
                     self.parameters[name] = self.parameters[name][np.unique(factor.codes[complete])]
@@ -184,20 +207,34 @@ class Declared(Hypothesis):
         return grouped[:, None] if grouped.ndim < self.data.ndim and name != "n" else grouped
 
     def _describe(self) -> str:
-        shown = {
+        """Values and labels of single rows are data, so they are counted and not shown."""
+        shown: dict[str, Any] = {
             name: f"{name}[group]" if name in self.groups else name if isinstance(x, Prior) else x
             for name, x in self.parameters.items()
         }
+        rows = len(np.atleast_1d(self.data))
+        for name in filter(self.per_row, self.parameters if rows >= FEWEST_ROWS else ()):
+            shown[name] = shown[name].flat[0] if np.ptp(shown[name]) == 0 else f"<{rows:,} values>"
         lines = [f"y ~ {format_call(self.likelihood, shown)}"]
         for name, value in self.parameters.items():
             levels = self.groups[name].levels if name in self.groups else []
             listed = ", ".join(map(str, levels[:6])) + (", ..." if len(levels) > 6 else "")
+            if may_name_people(name, len(levels), [rows]):
+                listed = f"<{len(levels):,} groups>"
             label = f"{name}[{listed}]" if levels else name
             if isinstance(value, Prior):
                 lines.append(f"{label} ~ {value}")
             elif levels:
                 lines.append(f"{label} = {format_value(value)}")
         return "\n".join(lines)
+
+
+def _for_groups(prior: Prior, levels: list[Any]) -> Prior:
+    """With each labelled parameter in the order of the groups."""
+    given = {
+        x: in_order_of(levels, value, f"The prior's {x}") for x, value in prior.parameters.items()
+    }
+    return Prior(prior.family, **given)
 
 
 def _require_whole(name: str, values: Any, likelihood: str) -> None:
@@ -209,10 +246,6 @@ def _require_whole(name: str, values: Any, likelihood: str) -> None:
 
 
 def _data(observed: Any) -> Array:
-    if np.prod(getattr(observed, "shape", ())) > MOST_OBSERVATIONS:
-        raise InputError(
-            f"observed has more than {MOST_OBSERVATIONS:,} values. Aggregate it into counts."
-        )
     data = as_numbers(observed, "observed")
     require_finite(data, "observed")
     if data.size == 0:

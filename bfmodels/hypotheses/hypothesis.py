@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from bfmodels.backend.snapshot import Snapshot
     from bfmodels.backend.where.restriction import Restriction
 
+_MOST_CHAINED = 32
+
 
 class Hypothesis(Portable):
     """A model of the data: a likelihood and a prior.
@@ -42,6 +44,7 @@ class Hypothesis(Portable):
     """
 
     texts: tuple[str, ...] = ()
+    derives_from_rows = True  # whether a Deterministic may repeat the data
 
     def __init__(
         self,
@@ -107,6 +110,10 @@ class Hypothesis(Portable):
         >>> round(bf.compare({"H0": exam.where("p = 0.5"), "H+": exam.where("p > 0.5")}).bf("H+", "H0"), 2)
         18.51
         """
+        if len(self.texts) >= _MOST_CHAINED:
+            raise InputError(
+                f"where can be chained {_MOST_CHAINED} times. Join the clauses with 'and' instead."
+            )
         return Nested(self.root, (*self.texts, text))
 
     def on(self, root: Hypothesis) -> Hypothesis:

@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
+from bfmodels.backend.audit.personal import made_from_data, row_counts, row_dims
+from bfmodels.backend.density.discrete import is_imputed
 from bfmodels.backend.draws.marginals import element_line, marginal_density
 from bfmodels.backend.draws.predictions import predict
 from bfmodels.backend.draws.prior_draws import prior_values, proper_space, without_prior
@@ -14,9 +16,11 @@ from bfmodels.backend.graph.queries import observed_values
 from bfmodels.backend.snapshot import Snapshot
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, reading_a_model
+from bfmodels.data.rows import may_name_people
 from bfmodels.estimators.target import Budget
 from bfmodels.inference.fit import Fit
 from bfmodels.inference.nested import integral_inside
+from bfmodels.results.personal import Personal
 from bfmodels.results.posterior import DRAWS, Posterior
 
 _MOST_PREDICTED_VALUES = 10_000_000
@@ -94,6 +98,25 @@ class FittedPosterior(Posterior):
                 "This model cannot simulate data. Give its CustomDist a random= function."
             )
         return self._as_dataset(predicted)
+
+    @reading_a_model()
+    def personal(self) -> Personal:
+        """From the root model, whose parameters stay parameters when `where` sets part of them."""
+        root, trace = self.fit.problem.hypothesis.root, self.fit.problem.trace
+        model, rows = root.model, row_counts(root.model)
+        variables = made_from_data(model) if root.derives_from_rows else set()
+        variables |= {rv.name for rv in model.free_RVs if is_imputed(rv)}
+        coords = {dim: list(map(str, x)) for dim, x in model.coords.items() if x is not None}
+        dims = row_dims(model) | {x for x in coords if may_name_people(x, len(coords[x]), rows)}
+        labels = {
+            name: {dim: coords[dim] for dim in own}
+            for name, own in model.named_vars_to_dims.items()
+            if dims & set(own) and coords.keys() >= set(own) and model[name] in model.free_RVs
+        }
+        personal = Personal(sorted(variables), sorted(dims), labels)
+        if trace is None:
+            return personal
+        return personal | Personal.of_trace(trace.idata, model.named_vars, rows)
 
     def _as_dataset(self, values: dict[str, Array]) -> xr.Dataset:
         return as_trace(self._snapshot.model, values, chains=1)["posterior"].to_dataset()

@@ -8,6 +8,7 @@ import numpy as np
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import InputError
 from bfmodels.core.methods import Method
+from bfmodels.data.alignment import in_order_of
 from bfmodels.data.columns import as_numbers
 from bfmodels.estimators.integral import FEWEST_DRAWS, Trace
 from bfmodels.estimators.regions.bounds import Bounds
@@ -67,6 +68,9 @@ def evidence_from_draws(
     options = Options(method_named(method, FROM_DRAWS), target_mcse, max_time)
     points = _rows(draws)
     dim = points.shape[1]
+    if hasattr(draws, "columns"):
+        lower = in_order_of(list(draws.columns), lower, "lower")
+        upper = in_order_of(list(draws.columns), upper, "upper")
     bounds = Bounds(_bound(lower, "lower", dim), _bound(upper, "upper", dim))
     if outside := np.flatnonzero(
         ~((points >= bounds.lower) & (points <= bounds.upper)).all(axis=0)
@@ -92,7 +96,7 @@ def evidence_from_draws(
     )
     note = "log_density is taken to include all constants of a proper prior and the likelihood."
     return Evidence(
-        found.log_value, found.mcse, method, diagnostics=found.diagnostics, notes=(note,)
+        found.log_value, found.mcse, found.method, diagnostics=found.diagnostics, notes=(note,)
     )
 
 

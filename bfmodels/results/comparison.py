@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bfmodels.core.errors import InputError
+from bfmodels.core.errors import InputError, require_flag
 from bfmodels.core.pickling import Portable
 from bfmodels.results.analysis import tables
 from bfmodels.results.analysis.curves import curve_details, curve_values
@@ -187,11 +187,16 @@ class Comparison(Portable):
 
         return report(self.scores, self.details, *tables.headline_pair(self.scores, a, b))
 
-    def save(self, path: str | PathLike[str]) -> Path:
-        """Write a netCDF file with the numbers, descriptions, diagnostics and draws, for `load`."""
+    def save(self, path: str | PathLike[str], include_data: bool = False) -> Path:
+        """Write a netCDF file with the numbers, descriptions, diagnostics and draws, for `load`.
+
+        Observations, covariates and row labels are written only with ``include_data=True``.
+        """
         from bfmodels.results.io.comparison_file import write_comparison
 
-        return write_comparison(self.scores, self.details, path)
+        return write_comparison(
+            self.scores, self.details, path, require_flag("include_data", include_data)
+        )
 
     def plot(
         self,
@@ -225,6 +230,6 @@ def load(path: str | PathLike[str]) -> Any:
     from bfmodels.results.io.evidence_file import read_evidence
 
     metadata, groups = read_archive(path)
-    if metadata.pop("kind") == "evidence":
+    if metadata["kind"] == "evidence":
         return Evidence(**read_evidence(metadata, groups))
     return Comparison(*read_comparison(metadata, groups))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bfmodels.core.errors import InputError
+from bfmodels.core.errors import InputError, require_flag
 from bfmodels.core.markup import preformatted
 from bfmodels.core.methods import Method
 from bfmodels.core.pickling import Portable
@@ -83,11 +83,14 @@ class Evidence(Portable):
         about_the_run = (self.diagnostics.get(key) for key in ("trace_remark", "advice"))
         return (*self.notes, *filter(None, about_the_run))
 
-    def save(self, path: str | PathLike[str]) -> Path:
-        """Write a netCDF file that `load` reads back, to be compared later on the same data."""
+    def save(self, path: str | PathLike[str], include_data: bool = False) -> Path:
+        """Write a netCDF file that `load` reads back, to be compared later on the same data.
+
+        Observations, covariates and row labels are written only with ``include_data=True``.
+        """
         from bfmodels.results.io.evidence_file import write_evidence
 
-        return write_evidence(vars(self), path)
+        return write_evidence(vars(self), path, require_flag("include_data", include_data))
 
     def __repr__(self) -> str:
         estimate = format_estimate(self.log_evidence, self.mcse)

@@ -6,13 +6,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import BayesFactorError, InputError
 from bfmodels.results.elements import elements_of
+from bfmodels.results.personal import Personal
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -45,6 +46,14 @@ class Posterior(ABC):
         names = [name for name in variable.data_vars if label.startswith(str(name))]
         return np.quantile(elements_of(variable[names])[label].astype(float), probabilities)
 
+    def brief(self) -> Posterior:
+        """The same without any variables that are too bulky to quote or save."""
+        return self
+
+    @abstractmethod
+    def personal(self) -> Personal:
+        """What in the draws belongs to single rows or people."""
+
     def at_hand(self) -> dict[str, xr.DataTree]:
         """The ``"posterior"`` and ``"prior"`` draws that need no new fit, for saving."""
         found = {}
@@ -54,6 +63,15 @@ class Posterior(ABC):
         return found
 
 
+class Curve(NamedTuple):
+    """One result of `Posterior.density`."""
+
+    group: str
+    label: str
+    grid: Array
+    density: Array
+
+
 @dataclass(frozen=True, eq=False)
 class StoredPosterior(Posterior):
     """Draws with no model behind them. ``reason`` says why there is nothing more."""
@@ -61,6 +79,20 @@ class StoredPosterior(Posterior):
     reason: str
     posterior: xr.DataTree | None = None
     prior: xr.DataTree | None = None
+    curves: tuple[Curve, ...] = ()
+    known_personal: Personal | None = None
+
+    def personal(self) -> Personal:
+        if self.known_personal is not None or self.posterior is None:
+            return self.known_personal or Personal()
+        return Personal.of_trace(self.posterior)
+
+    def density(self, group: str, label: str, grid: Array) -> Array | None:
+        for each in self.curves:
+            is_alike = (each.group, each.label, each.grid.shape) == (group, label, grid.shape)
+            if is_alike and np.allclose(each.grid, grid, rtol=0, atol=1e-9 * np.ptp(grid)):
+                return each.density
+        return None
 
     def draws(self) -> xr.DataTree:
         if self.posterior is None:

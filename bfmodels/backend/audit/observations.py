@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,12 @@ from bfmodels.backend.snapshot import Snapshot
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import ModelError, require_choice
 from bfmodels.data.columns import as_numbers
+from bfmodels.data.digests import Digest
 from bfmodels.data.rows import Rows
 from bfmodels.data.signature import DataSignature, slack_of
 from bfmodels.estimators.modes.peaks import climb, natural_scale
 
-_LARGE_DATA = 20_000
+_LARGE_DATA, _MOST_HIDDEN = 20_000, 10
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,9 @@ class Observations:
 
     def could_be(self, other: DataSignature) -> bool:
         """Whether the visible data and some of the hidden arrays make up just the other's."""
-        assert self.hidden is not None
+        assert self.hidden is not None and not isinstance(self.visible.values, Digest)
+        if isinstance(other.values, Digest):
+            return _make_up(self.visible.values, self.hidden, other.values)
         left = _without(other.values, self.visible.values)
         if left is None or not len(left):
             return left is not None and all(each.size == 1 for each in self.hidden)
@@ -66,6 +70,18 @@ class Observations:
             if (rest := _without(left, np.sort(array))) is not None:
                 left = rest
         return not len(left)
+
+
+def _make_up(visible: Array, hidden: list[Array], digest: Digest) -> bool:
+    """A digest cannot be taken apart, so each choice of the largest arrays is tried."""
+    largest = sorted(hidden, key=np.size, reverse=True)[:_MOST_HIDDEN]
+    sizes = range(0 if all(each.size == 1 for each in hidden) else 1, len(largest) + 1)
+    return any(
+        Digest.of(np.sort(np.concatenate([visible, *chosen]))).matches(digest)
+        for size in sizes
+        for chosen in combinations(largest, size)
+        if len(visible) + sum(map(len, chosen)) == len(digest)
+    )
 
 
 def _without(values: Array, part: Array) -> Array | None:
@@ -173,7 +189,9 @@ def _arrays_in(model: pm.Model, potentials: list[Variable]) -> list[Array]:
 def _require_no_rescaling(named: Array, own: DataSignature) -> None:
     is_density = own.atoms is not None and len(own.atoms) == 0
     is_comparable = is_density and len(named) == len(own.values) > 1
-    if is_comparable and not np.isclose(named.std(), own.values.std(), rtol=1e-6, atol=0):
+    if is_comparable and not np.isclose(
+        named.std(), np.std(np.asarray(own.values)), rtol=1e-6, atol=0
+    ):
         raise ModelError(
             "observed= is a rescaled or transformed form of what the model observes, so the "
             "density needs log_jacobian=: the sum of log |d modelled / d original|. For a "

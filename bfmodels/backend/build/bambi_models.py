@@ -40,7 +40,11 @@ def rows_of(model: Any) -> Rows | None:
     columns = formulae.model_description(model.formula.main).var_names & set(model.data.columns)
     used = model.data[list(columns)].notna().all(axis=1).to_numpy()
     outcomes = np.asarray(model.response_term.data)
-    return Rows.of(model.data, used, outcomes) if len(outcomes) == used.sum() else None
+    return (
+        Rows.of(model.data.index, list(model.data.items()), used, outcomes)
+        if len(outcomes) == used.sum()
+        else None
+    )
 
 
 def automatic_priors(model: Any) -> dict[str, str]:

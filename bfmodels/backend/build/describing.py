@@ -9,6 +9,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.sparse import SparseTensorType
 from pytensor.tensor.elemwise import DimShuffle
 
+from bfmodels.backend.audit.personal import row_counts
 from bfmodels.backend.graph.queries import (
     constant_values,
     distribution_parameters,
@@ -16,6 +17,7 @@ from bfmodels.backend.graph.queries import (
     is_random,
 )
 from bfmodels.backend.internals import printed_name
+from bfmodels.data.rows import FEWEST_ROWS
 
 _MOST_NUMBERS = 6
 
@@ -37,11 +39,12 @@ def _distribution(model: pm.Model, rv: Variable) -> str | None:
     names, values = list(inspect.signature(log_density).parameters)[1:], distribution_parameters(rv)
     if len(names) != len(values):
         return None
-    stated = (f"{name}={_value(model, x)}" for name, x in zip(names, values, strict=True))
+    rows = row_counts(model) if rv in model.observed_RVs else set()
+    stated = (f"{name}={_value(model, x, rows)}" for name, x in zip(names, values, strict=True))
     return f"{rv.name} ~ {title}({', '.join(stated)})"
 
 
-def _value(model: pm.Model, value: Variable) -> str:
+def _value(model: pm.Model, value: Variable, rows: set[int]) -> str:
     named = set(model.named_vars.values())
     inputs = sorted(x.name for x in ancestors([value], blockers=named) if x in named)
     if inputs or is_random([value]):
@@ -53,6 +56,8 @@ def _value(model: pm.Model, value: Variable) -> str:
     numbers = np.ravel(constant_values([value])[0])
     if len(np.unique(numbers)) == 1:
         return f"{numbers[0]:.6g}"
-    if len(numbers) > _MOST_NUMBERS:
+    if len(numbers) > _MOST_NUMBERS or (
+        len(numbers) in rows and len(numbers) >= FEWEST_ROWS
+    ):  # values of single rows are data
         return f"<{len(numbers):,} numbers>"
     return f"[{', '.join(f'{x:.6g}' for x in numbers)}]"

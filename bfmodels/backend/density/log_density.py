@@ -43,12 +43,13 @@ class Density:
         potentials = [each for each in self._extras if each in model.potentials]
         found = derived_terms(space, rvs) + (space.in_values(potentials) if potentials else [])
         terms = {x.name: as_tensor(term) for x, term in zip(rvs + potentials, found, strict=True)}
+        terms |= {rv.name: without_false_peaks(space, rv, terms[rv.name]) for rv in rvs}
         for block in space.blocks:
             if transform := space.applied_here.get(block.rv):
                 terms[block.name] = transform.with_jacobian(terms[block.name], block.value)
             elif block.transform is not None and family(block.rv) == "ZeroSumNormal":
                 terms[block.name] = _without_zero_sum_check(terms[block.name])
-        return terms | {rv.name: without_false_peaks(space, rv, terms[rv.name]) for rv in rvs}
+        return terms
 
     @classmethod
     def of(cls, model: pm.Model) -> "Density":

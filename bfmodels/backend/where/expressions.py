@@ -1,9 +1,7 @@
 """Parsed hypothesis text as PyTensor expressions."""
 
 import ast
-import operator
-from collections.abc import Callable, Mapping
-from functools import reduce
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,20 +11,13 @@ from pytensor.graph import Variable
 
 from bfmodels.backend.graph.rewrites import as_tensor
 from bfmodels.backend.graph.shapes import shapes_of
+from bfmodels.core.arithmetic import evaluate
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, unknown_name
-from bfmodels.core.where_parser import Relation
-from bfmodels.data.columns import label_key
+from bfmodels.core.where_parser import FUNCTIONS, Relation
+from bfmodels.data.labels import label_key
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.USub: operator.neg,
-    ast.UAdd: lambda x: x,
-}
+_FUNCTIONS = {name: getattr(pt, name) for name in (*FUNCTIONS, "minimum", "maximum")}
 
 
 def parameters_of(model: pm.Model) -> dict[str, Variable]:
@@ -114,6 +105,9 @@ class Vocabulary:
             raise InputError(f"The shapes in {ast.unparse(node)!r} do not match.") from error
 
     def _build(self, node: ast.expr, variables: Mapping[str, Variable]) -> Variable:
+        return evaluate(node, _FUNCTIONS, lambda leaf: self._leaf(leaf, variables))
+
+    def _leaf(self, node: ast.expr, variables: Mapping[str, Variable]) -> Variable:
         if isinstance(node, ast.Name | ast.Subscript):
             name, positions = self.positions(node)
             variable = as_tensor(variables[name]).astype("float64")
@@ -122,16 +116,8 @@ class Vocabulary:
             return variable.ravel()[positions]
         if isinstance(node, ast.Constant):
             return pt.constant(np.float64(node.value))  # type: ignore[arg-type]
-        if isinstance(node, ast.List | ast.Tuple):
-            return pt.stack([self._build(each, variables) for each in node.elts])
-        if isinstance(node, ast.Call):
-            name, arguments = ast.unparse(node.func), [self._build(x, variables) for x in node.args]
-            if len(arguments) > 1:
-                return reduce({"min": pt.minimum, "max": pt.maximum}[name], arguments)
-            return getattr(pt, name)(arguments[0])
-        assert isinstance(node, ast.BinOp | ast.UnaryOp)
-        operands = [node.left, node.right] if isinstance(node, ast.BinOp) else [node.operand]
-        return _OPERATORS[type(node.op)](*(self._build(each, variables) for each in operands))
+        assert isinstance(node, ast.List | ast.Tuple)
+        return pt.stack([self._build(each, variables) for each in node.elts])
 
     def margin(self, relation: Relation, variables: Mapping[str, Variable]) -> Variable:
         """A vector that is positive exactly where an inequality holds."""

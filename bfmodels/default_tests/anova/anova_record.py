@@ -1,15 +1,17 @@
 """The ANOVA's public function and its record."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from bfmodels.core.arrays import Array, Seed, generator
-from bfmodels.core.errors import require_positive
+from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.model_names import hierarchical_masks
 from bfmodels.data.designs import read_design
+from bfmodels.default_tests.anova.anova_draws import draw_anova
 from bfmodels.default_tests.anova.g_integrals import GIntegrals
+from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.linear_record import LinearTest
 from bfmodels.default_tests.shared.zellner import COVARIATE_SCALE
 from bfmodels.hypotheses.hypothesis import Hypothesis
@@ -17,7 +19,11 @@ from bfmodels.results.comparison import Comparison
 from bfmodels.results.scores import Scores
 
 MOST_MODELS = 10_000
-_SCALES = ("scale_fixed", "scale_random", "scale_covariates")
+_SCALES = {
+    "scale_fixed": (0.5, "factor"),
+    "scale_random": (1, "random term or subject="),
+    "scale_covariates": (COVARIATE_SCALE, "covariate"),
+}
 
 
 def anova(
@@ -64,10 +70,15 @@ class Anova(LinearTest):
     scale_random: float
     scale_covariates: float
     seed: int
+    draws_random_effects: bool = True
 
     def __post_init__(self) -> None:
-        for name in _SCALES:
+        kinds = set(map(self.design.is_continuous, self.design.fixed))
+        applies = (False in kinds, bool(self.design.random), True in kinds)
+        for (name, (default, what)), is_used in zip(_SCALES.items(), applies, strict=True):
             object.__setattr__(self, name, require_positive(name, getattr(self, name)))
+            if getattr(self, name) != default and not is_used:
+                raise InputError(f"{name} does not apply, since the design has no {what}.")
 
     @property
     def title(self) -> str:
@@ -88,12 +99,23 @@ class Anova(LinearTest):
         way_on = "Leave out the highest interactions, or use compare_terms(glm(...))."
         return hierarchical_masks(self.design.fixed, MOST_MODELS, way_on)
 
-    def scores(self) -> Scores:
-        masks = self.names.masks.tolist()
+    def _integrals(self) -> GIntegrals:
         scales = [self.scale_fixed] * len(self.design.fixed)
         scales += [self.scale_random] * len(self.design.random)
         scales.append(self.scale_covariates)
-        integrals = GIntegrals(self.design, np.array(scales), np.random.default_rng(self.seed))
+        return GIntegrals(self.design, np.array(scales), np.random.default_rng(self.seed))
+
+    def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
+        mask = int(self.names.masks[self.names.index(name)])
+        return draw_anova(
+            self.design, self._integrals(), mask, rng, with_random_effects=self.draws_random_effects
+        )
+
+    def brief(self) -> Self:
+        return replace(self, draws_random_effects=False)
+
+    def scores(self) -> Scores:
+        masks, integrals = self.names.masks.tolist(), self._integrals()
         logs, own, shared = map(np.array, zip(*map(integrals.of_model, masks), strict=True))
         return Scores(self.names, logs - logs[0], own, shared, relative_to="H0")
 

@@ -22,9 +22,15 @@ from bfmodels.estimators.error_model import (
     RESIDUAL_ROUNDING,
     UNSEEN_SHOULDER,
 )
-from bfmodels.estimators.special.box_integral import box_integral
-from bfmodels.estimators.special.copula import MOST_POINTS, Slices, copula_integral, locate
-from bfmodels.estimators.special.quadrature_1d import log_integrals
+from bfmodels.estimators.special.box_integral import box_integral, draws_in_box
+from bfmodels.estimators.special.copula import (
+    MOST_POINTS,
+    Slices,
+    copula_draws,
+    copula_integral,
+    locate,
+)
+from bfmodels.estimators.special.quadrature_1d import draw_from, log_integrals
 from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints
 
 _TARGET_MCSE = 5e-4
@@ -72,7 +78,7 @@ class _Integrand:
     widths: Array
     columns: int
 
-    def _every_g(self, points: Array) -> Array:
+    def every_g(self, points: Array) -> Array:
         log_g = np.zeros((len(points), len(self.widths)))
         log_g[:, self.used] = points
         return log_g
@@ -82,10 +88,10 @@ class _Integrand:
         widths = self.widths[self.used]
         with np.errstate(over="ignore"):
             log_priors = (np.log(widths / (2 * np.pi)) - points - widths * np.exp(-points)) / 2
-        return self.marginal(self._every_g(points)) + log_priors.sum(axis=1)
+        return self.marginal(self.every_g(points)) + log_priors.sum(axis=1)
 
     def fits(self, points: Array) -> Array:
-        return np.exp(self.marginal.log_fit(self._every_g(points)))
+        return np.exp(self.marginal.log_fit(self.every_g(points)))
 
 
 class GIntegrals:
@@ -96,8 +102,8 @@ class GIntegrals:
         self._rows = len(design.y)
         self._scales = scales
         self._rng = rng
-        self._columns = AnovaColumns(design)
-        self._products = CrossProducts(self._columns.dense, self._columns.unit_terms)
+        self.columns = AnovaColumns(design)
+        self._products = CrossProducts(self.columns.dense, self.columns.unit_terms)
         # The covariates' columns have length 1, so their g is larger by the number of rows.
         self._units = np.append(np.ones(len(scales) - 1), self._rows)
         self._widths = self._units * scales**2
@@ -108,7 +114,7 @@ class GIntegrals:
 
     @cached_property
     def _roots(self) -> SquareRoots:
-        return SquareRoots(self._columns.dense, self._columns.unit_terms)
+        return SquareRoots(self.columns.dense, self.columns.unit_terms)
 
     def of_model(self, mask: int) -> LogEvidence:
         integrand, fit = self._integrand(mask)
@@ -116,13 +122,32 @@ class GIntegrals:
             return LogEvidence(float(integrand(np.empty((1, 0)))[0]), 0.0)
         if len(integrand.used) == 1:
             return self._by_quadrature(integrand, fit)
-        is_moderate = fit <= _MOST_FIT_FOR_SLICES * self._scales[integrand.used].min() ** 2
-        found = self._by_slices(integrand) if is_moderate else None
+        found = self._by_slices(integrand) if self._is_moderate(integrand, fit) else None
         return found or self._by_tempering(integrand, fit)
+
+    def draws_of_g(self, mask: int, size: int, rng: np.random.Generator) -> tuple[Array, Marginal]:
+        """Posterior draws of the log of every g, by the route of the integral; and the marginal."""
+        integrand, fit = self._integrand(mask)
+        used = integrand.used
+        if not used:
+            points = np.empty((size, 0))
+        elif len(used) == 1:
+            edges = self._edges(integrand, fit)
+            points = draw_from(lambda x: integrand(x[:, None]), edges, size, rng)[:, None]
+        elif self._is_moderate(integrand, fit) and self._by_slices(integrand):
+            mode = locate(integrand, self._centre[used], self._spread[used])
+            assert mode is not None
+            points = copula_draws(integrand, mode, size, rng)
+        else:
+            points = draws_in_box(integrand, *self._box(integrand, fit), size, rng)
+        return integrand.every_g(points), integrand.marginal
+
+    def _is_moderate(self, integrand: _Integrand, fit: float) -> bool:
+        return fit <= _MOST_FIT_FOR_SLICES * self._scales[integrand.used].min() ** 2
 
     def _integrand(self, mask: int) -> tuple[_Integrand, float]:
         """On cross-products if they keep enough digits; and the model's fit."""
-        columns = self._columns.of_model(mask)
+        columns = self.columns.of_model(mask)
         marginal = self._products.of_model(columns)
         integrand = _Integrand(marginal, columns.used, self._widths, columns.basis.shape[1])
         log_units = np.log(self._units[columns.used])[None]
@@ -136,16 +161,19 @@ class GIntegrals:
     def _rounding_error(self, fit: float) -> float:
         if not fit < _EXACT_FIT:
             raise self._design.exact_fit_error()
-        return RESIDUAL_ROUNDING * self._rows * self._columns.magnification * math.sqrt(fit)
+        return RESIDUAL_ROUNDING * self._rows * self.columns.magnification * math.sqrt(fit)
 
-    def _by_quadrature(self, integrand: _Integrand, fit: float) -> LogEvidence:
-        error = max(LINEAR_QUADRATURE_ERROR, self._rounding_error(fit))
+    def _edges(self, integrand: _Integrand, fit: float) -> Array:
         (only,) = integrand.used
         edges = math.log(self._widths[only] / integrand.columns) + _EDGES
         # Beyond the fit the density falls at least as 1 / g, so 25 further on it has ended.
         end = math.log(self._units[only] * fit) + 25
-        edges = np.append(edges, np.arange(edges[-1] + 5, end + 5, 5))
-        logs = log_integrals(lambda x, _: integrand(x.reshape(-1, 1)).reshape(x.shape), edges[None])
+        return np.append(edges, np.arange(edges[-1] + 5, end + 5, 5))[None]
+
+    def _by_quadrature(self, integrand: _Integrand, fit: float) -> LogEvidence:
+        error = max(LINEAR_QUADRATURE_ERROR, self._rounding_error(fit))
+        edges = self._edges(integrand, fit)
+        logs = log_integrals(lambda x, _: integrand(x.reshape(-1, 1)).reshape(x.shape), edges)
         return LogEvidence(float(logs[0]), error)
 
     def _by_slices(self, integrand: _Integrand) -> LogEvidence | None:
@@ -163,7 +191,7 @@ class GIntegrals:
         error = float(np.linalg.norm(errors))
         if not error <= 2 * _TARGET_MCSE:
             return None
-        is_random = np.isin(used, self._columns.random)
+        is_random = np.isin(used, self.columns.random)
         floor = UNSEEN_SHOULDER if is_random.any() and not is_random.all() else 0
         return LogEvidence(value, math.sqrt(max(floor**2 - error**2, 0)), errors)
 
@@ -175,7 +203,7 @@ class GIntegrals:
         and replicates that all miss it agree on an estimate that is too low.
         """
         peaks = np.log(self._widths[integrand.used])
-        is_random = np.isin(integrand.used, self._columns.random)
+        is_random = np.isin(integrand.used, self.columns.random)
         risen = np.flatnonzero(~is_random & (mode.centre > peaks + _CLEAR_RISE))
         pairs = list(product(risen, np.flatnonzero(is_random)))
         if not pairs:
@@ -191,12 +219,14 @@ class GIntegrals:
             hidden = (heights > _NEGLIGIBLE_HEIGHT) & (heights > by_slices + _HIDDEN_BY)
             return float(_POINTS_A_HIT * np.exp(-by_slices[hidden].min(initial=0)))
 
-    def _by_tempering(self, integrand: _Integrand, fit: float) -> LogEvidence:
-        """Over a box from below each prior's peak to above the largest g that the fit allows."""
+    def _box(self, integrand: _Integrand, fit: float) -> tuple[Array, Array]:
+        """From below each prior's peak to above the largest g that the fit allows."""
         widths = self._widths[integrand.used]
         low = np.log(widths / self._rows) - 2
-        high = np.log(widths + self._units[integrand.used] * fit) + 6
-        found = box_integral(integrand, low, high, _TARGET_MCSE, self._rng)
+        return low, np.log(widths + self._units[integrand.used] * fit) + 6
+
+    def _by_tempering(self, integrand: _Integrand, fit: float) -> LogEvidence:
+        found = box_integral(integrand, *self._box(integrand, fit), _TARGET_MCSE, self._rng)
         # A saturated model fits exactly, but not at the g that hold its mass.
         rounding = self._rounding_error(float(integrand.fits(found.draws).mean()))
         found.require_resolved()  # second, since an exact fit is the plainer cause

@@ -11,7 +11,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.default_tests.anova.anova_columns import ModelColumns, UnitTerms
-from bfmodels.default_tests.anova.variance_components import Marginal, Patterns
+from bfmodels.default_tests.anova.variance_components import Marginal, Patterns, log_pivots
 
 
 def _triangular(matrix: Array) -> Array:
@@ -46,17 +46,13 @@ def _prior_rows(log_g: Array) -> Array:
     return np.exp(-log_g / 2)[:, :, None] * np.eye(log_g.shape[1])
 
 
-def _log_pivots(factors: Array) -> Array:
-    return 2 * np.log(np.abs(np.diagonal(factors, axis1=-2, axis2=-1)))
-
-
 def _eliminate(patterns: Patterns, log_g: Array) -> tuple[Array, Array]:
     """The rows that the units leave in the dense columns, and the units' log determinant."""
     logs = log_g[:, patterns.owners]
     width = logs.shape[1]
     blocks = np.broadcast_arrays(patterns.own, _prior_rows(logs)[:, None])
     rotations, factors = np.linalg.qr(np.concatenate(blocks, axis=2), mode="complete")
-    log_det = (_log_pivots(factors) + logs[:, None]).sum(axis=2) @ patterns.counts
+    log_det = (log_pivots(factors) + logs[:, None]).sum(axis=2) @ patterns.counts
     complements = rotations[:, patterns.pattern, :width, width:].swapaxes(2, 3)
     left = complements @ patterns.mixed
     return left.reshape(len(logs), -1, left.shape[-1]), log_det
@@ -81,7 +77,7 @@ class RootMarginal(Marginal):
         if self.patterns:
             left, log_det = _eliminate(self.patterns, log_g)
             blocks.append(left)
-        return log_det, _log_pivots(np.linalg.qr(np.concatenate(blocks, axis=1), mode="r"))
+        return log_det, np.linalg.qr(np.concatenate(blocks, axis=1), mode="r")
 
 
 class SquareRoots:

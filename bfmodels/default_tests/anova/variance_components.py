@@ -55,20 +55,27 @@ def _triangular_if_tall(rows: Array) -> Array:
     return np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows
 
 
-def _unit_products(dense: Array, terms: UnitTerms) -> Patterns:
+def products_by_unit(dense: Array, terms: UnitTerms) -> tuple[Array, Array]:
+    """Each unit's products of its own columns with themselves, and with the dense ones."""
     member = sparse.csr_array((np.ones(len(dense)), (terms.units, np.arange(len(dense)))))
     own, mixed = (
         np.stack([member @ (column[:, None] * x) for column in terms.design.T], axis=1)
         for x in (terms.design, dense)
     )
-    return Patterns.of(own, mixed, terms.owners, _triangular_if_tall)
+    return own, mixed
 
 
 class CrossProducts:
     def __init__(self, dense: Array, unit_terms: UnitTerms | None) -> None:
         self._rows = len(dense)
         self._gram = dense.T @ dense
-        self._patterns = None if unit_terms is None else _unit_products(dense, unit_terms)
+        self._patterns = (
+            None
+            if unit_terms is None
+            else Patterns.of(
+                *products_by_unit(dense, unit_terms), unit_terms.owners, _triangular_if_tall
+            )
+        )
 
     def of_model(self, columns: ModelColumns) -> "GramMarginal":
         basis = columns.basis
@@ -129,6 +136,10 @@ def _invert(matrices: Array) -> Array:
     return log_det
 
 
+def log_pivots(factors: Array) -> Array:
+    return 2 * np.log(np.abs(np.diagonal(factors, axis1=-2, axis2=-1)))
+
+
 @dataclass(frozen=True)
 class Marginal(ABC):
     """Its argument ``log_g`` has a row for each point and a column for every ``g``."""
@@ -143,16 +154,31 @@ class Marginal(ABC):
 
     @abstractmethod
     def factorise(self, log_g: Array) -> tuple[Array | float, Array]:
-        """The log determinant of the units, and the log pivots of the dense columns."""
+        """The log determinant of the units, and the upper triangular factor of the dense columns."""
+
+    def _batches(self, log_g: Array) -> list[Array]:
+        step = max(1, BATCH_VALUES // 8 // self.values_a_point)
+        return [log_g[start : start + step] for start in range(0, len(log_g), step)]
+
+    def draw_coefficients(self, log_g: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Given each row of g, one draw of the dense columns' coefficients and of the residual sd."""
+        coefficients, noises = [], []
+        for batch in self._batches(log_g):
+            factors = self.factorise(batch)[1]
+            noise = np.abs(factors[:, -1, -1]) / np.sqrt(rng.chisquare(self.rows - 1, len(batch)))
+            fitted = factors[:, :-1, -1:]
+            scattered = fitted + noise[:, None, None] * rng.standard_normal(fitted.shape)
+            coefficients.append(np.linalg.solve(factors[:, :-1, :-1], scattered)[..., 0])
+            noises.append(noise)
+        return np.concatenate(coefficients), np.concatenate(noises)
 
     def _terms(self, log_g: Array) -> Array:
         """The log determinant of the covariance and the log residual sum of squares, as two rows."""
-        step = max(1, BATCH_VALUES // 8 // self.values_a_point)
         parts = []
         with np.errstate(all="ignore"):
-            for start in range(0, len(log_g), step):
-                batch = log_g[start : start + step]
-                of_units, pivots = self.factorise(batch)
+            for batch in self._batches(log_g):
+                of_units, factors = self.factorise(batch)
+                pivots = log_pivots(factors)
                 log_det = of_units + batch[:, self.owners].sum(axis=1) + pivots[:, :-1].sum(axis=1)
                 parts.append([log_det, pivots[:, -1]])
         return np.concatenate(parts, axis=1)
@@ -188,4 +214,4 @@ class GramMarginal(Marginal):
         matrices = self.gram.ravel() - explained
         matrices[:, size + 1 : -1 : size + 1] += np.exp(-log_g[:, self.owners])
         roots = nan_where_singular(np.linalg.cholesky, matrices.reshape(-1, size, size))
-        return log_det, 2 * np.log(np.diagonal(roots, axis1=1, axis2=2))
+        return log_det, roots.swapaxes(1, 2)

@@ -9,16 +9,16 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.data.formulas import require_variation
+from bfmodels.data.columns import dropped_rows_note
 from bfmodels.data.statistics import (
     Layout,
     broadcast,
     centred,
     label_of,
+    paired_samples,
     require_counts,
-    require_same_rows,
-    sample_of,
 )
+from bfmodels.data.structure import require_variation
 from bfmodels.default_tests.correlation.fisher_z import log_likelihood, log_prior, log_sides
 from bfmodels.default_tests.shared.effect_record import EffectTest
 from bfmodels.default_tests.shared.effects import Effect, EffectLine, combined
@@ -35,11 +35,10 @@ _LEAST_UNEXPLAINED = 1e-24
 def correlation_test(x: Any, y: Any, *, kappa: float = 1) -> Comparison:
     """Is the correlation of two normal variables zero, or ``(1 + rho) / 2 ~ Beta(1/kappa, 1/kappa)``?
 
-    Pairs with a missing value are left out.
+    Series are paired by their labels. Pairs with a missing value are left out.
     """
     labels = label_of(x, "x"), label_of(y, "y")
-    pair = [sample_of(x, "x"), sample_of(y, "y")]
-    require_same_rows(x, y, (len(pair[0]), len(pair[1])))
+    pair, notes = paired_samples(x, y)
     complete = ~np.isnan(pair[0] + pair[1])
     data = np.array(pair)[:, complete]
     if data.shape[1] < 3:
@@ -55,7 +54,7 @@ def correlation_test(x: Any, y: Any, *, kappa: float = 1) -> Comparison:
         labels,
         data,
         rounding=RESIDUAL_ROUNDING * size * math.cosh(z),
-        dropped=len(complete) - size,
+        cleaning=(*notes, *dropped_rows_note(len(complete) - size)),
     ).compare()
 
 
@@ -155,7 +154,9 @@ class CorrelationTest(EffectTest):
     def growing(self) -> Self | None:
         if self.data is None:
             return None
-        x, y = self.data - self.data[:, :1]
+        x, y = (self.data - self.data[:, :1]) / np.exp2(np.frexp(np.ptp(self.data, axis=1))[1])[
+            :, None
+        ]
         xx, xy, yy = (_running_products(*pair) for pair in ((x, x), (x, y), (y, y)))
         # xx yy - xy² cancels when r is close to 1. Taking the final slope out of y leaves its value.
         e = y - xy[-1] / xx[-1] * x

@@ -17,11 +17,10 @@ type Variables = Mapping[str, Any]
 
 
 class Labelled(NamedTuple):
-    """Draws of a vector, with the name and the labels of its axis."""
+    """Draws of an array, flat or not, with the names and the labels of its axes."""
 
     values: Array
-    dim: str
-    labels: Sequence[str]
+    axes: Mapping[str, Sequence[Any]]
 
 
 def _dataset(draws: Variables) -> xr.Dataset:
@@ -31,9 +30,9 @@ def _dataset(draws: Variables) -> xr.Dataset:
     labels: dict[Any, Any] = {}
     for name, given in draws.items():
         if isinstance(given, Labelled):
-            values = given.values
-            dims = [given.dim]
-            labels[given.dim] = given.labels
+            values = given.values.reshape(-1, *map(len, given.axes.values()))
+            dims = list(given.axes)
+            labels |= {dim: list(each) for dim, each in given.axes.items()}
         else:
             values = given
             dims = [f"{name}_dim_{axis}" for axis in range(values.ndim - 1)]

@@ -10,7 +10,6 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.methods import Method
-from bfmodels.data.columns import dropped_rows_note
 from bfmodels.data.statistics import Layout
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effects import Effect, EffectLine
@@ -27,13 +26,13 @@ from bfmodels.results.scores import Scores
 class EffectTest(DefaultTest):
     """Needs the `effect` in words, its `line` and the PyMC model of H1; the rest has defaults.
 
-    The statistics of many tests are arrays along ``layout``. ``dropped`` counts incomplete rows.
+    The statistics of many tests are arrays along ``layout``. ``cleaning`` says what was done to the data.
     """
 
     method: ClassVar[Method] = Method.QUADRATURE
 
     layout: Layout = field(default_factory=Layout)
-    dropped: int = 0
+    cleaning: tuple[str, ...] = ()
 
     @property
     @abstractmethod
@@ -76,7 +75,7 @@ class EffectTest(DefaultTest):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (f"{self.effect.name} is {self.effect.meaning}.", *dropped_rows_note(self.dropped))
+        return (f"{self.effect.name} is {self.effect.meaning}.", *self.cleaning)
 
     def scores(self) -> Scores:
         logs = self.log_factors()

@@ -11,33 +11,34 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bfmodels.backend.audit.labels import attach_lineage
-from bfmodels.backend.build.terms import TermBuilder, random_name, variable_name
+from bfmodels.backend.build.terms import TermBuilder
+from bfmodels.core.variable_names import VariableNames
 from bfmodels.data.designs import LinearDesign
-from bfmodels.data.formulas import Term
-from bfmodels.default_tests.shared.model_parts import scale_parameter
+from bfmodels.data.terms import Term, random_name
 from bfmodels.hypotheses.hypothesis import Hypothesis
 
 
 def _spread(name: str, width: float) -> pt.TensorVariable:
-    return pt.sqrt(pm.InverseGamma(f"g_{name}", 0.5, width / 2))
+    return pt.sqrt(pm.InverseGamma(name, 0.5, width / 2))
 
 
 def _covariate_part(
-    design: LinearDesign, covariates: Sequence[Term], scale: float, sigma: pt.TensorVariable
+    design: LinearDesign,
+    covariates: Sequence[Term],
+    scale: float,
+    sigma: pt.TensorVariable,
+    names: VariableNames,
 ) -> pt.TensorVariable:
     """Under the Zellner-Siow prior."""
-    matrices = {variable_name(term): design.matrix(term) for term in covariates}
-    labels = [
-        f"{name} {column}" if matrix.shape[1] > 1 else name
-        for name, matrix in matrices.items()
-        for column in range(matrix.shape[1])
-    ]
-    pm.modelcontext(None).add_coord("predictor", labels)
-    x = np.column_stack(list(matrices.values()))
+    codings, dim = [design.codings[term] for term in covariates], names.own("predictor")
+    labels = [label for each in codings for label in each.column_labels()]
+    pm.modelcontext(None).add_coord(dim, labels)
+    x = np.column_stack([each.matrix() for each in codings])
     x = x - x.mean(axis=0)
-    root = _spread("beta", len(x) * scale**2) * np.linalg.cholesky(np.linalg.inv(x.T @ x))
-    slopes = pm.MvNormal("beta", np.zeros(len(labels)), chol=root, dims="predictor")
-    pm.Deterministic("beta_effect", sigma * slopes, dims="predictor")
+    spread = _spread(names.own("g_beta"), len(x) * scale**2)
+    root = spread * np.linalg.cholesky(np.linalg.inv(x.T @ x))
+    slopes = pm.MvNormal(names.own("beta"), np.zeros(len(labels)), chol=root, dims=dim)
+    pm.Deterministic(names.own("beta_effect"), sigma * slopes, dims=dim)
     return x @ slopes
 
 
@@ -49,20 +50,29 @@ def linear_model(
     random: Mapping[tuple[Term, Term], float],
 ) -> Hypothesis:
     """``factors`` and ``random`` give each term that has a ``g`` of its own the scale of that."""
+    names = design.variable_names()
     with pm.Model(model=None) as model:
-        terms = TermBuilder(model, design.columns, len(design.y))
-        level = pm.Flat("Intercept", initval=design.y.mean())
-        sigma = scale_parameter("sigma", design.y.std())
+        terms = TermBuilder(model, design, names)
+        level = pm.Flat(names.own("Intercept"), initval=design.y.mean())
+        log_sigma = pm.Flat(names.own("log_sigma"), initval=np.log(design.y.std()))
+        sigma = pm.Deterministic(names.own("sigma"), pt.exp(log_sigma))
         linear = pt.zeros(())
-        for term, scale in factors.items():
-            effect = terms.normal_effect(term, _spread(variable_name(term), scale**2))
-            pm.Deterministic(f"{variable_name(term)}_effect", sigma * effect, dims=terms.dims(term))
-            linear += terms.contribution(term, effect)
+        for coding, scale in ((design.codings[term], x) for term, x in factors.items()):
+            effect = terms.normal_effect(coding, _spread(names.of(coding.name, "g_{}"), scale**2))
+            pm.Deterministic(
+                names.of(coding.name, "{}_effect"),
+                sigma * terms.by_cell(coding, effect),
+                dims=terms.dims(coding.cell_axes(names)),
+            )
+            linear += terms.contribution(coding, effect)
         if covariates:
-            linear += _covariate_part(design, covariates, covariate_scale, sigma)
-        for (slope, groups), scale in random.items():
-            spread = _spread(random_name(slope, groups), scale**2) / terms.spread(slope)
-            linear += terms.random_contribution(slope, groups, spread)
-        name = variable_name((design.response,))
-        pm.Normal(name, level + sigma * linear, sigma, observed=design.y)
-    return Hypothesis(attach_lineage(model, "linear model"))
+            linear += _covariate_part(design, covariates, covariate_scale, sigma, names)
+        for term, scale in random.items():
+            spread = _spread(names.of(random_name(*term), "g_{}"), scale**2)
+            linear += terms.random_contribution(
+                *term, spread / design.slope_coding(*term).spreads[0]
+            )
+        pm.Normal(names.of(design.response), level + sigma * linear, sigma, observed=design.y)
+    hypothesis = Hypothesis(attach_lineage(model, "linear model"))
+    hypothesis.derives_from_rows = False
+    return hypothesis

@@ -8,9 +8,8 @@ from functools import cached_property
 from bfmodels.core.arrays import Array
 from bfmodels.core.methods import Method
 from bfmodels.core.model_names import ModelNames
-from bfmodels.data.columns import dropped_rows_note
 from bfmodels.data.designs import LinearDesign
-from bfmodels.data.formulas import Term, term_name
+from bfmodels.data.terms import Term, term_name
 from bfmodels.default_tests.shared.record import DefaultPosterior, DefaultTest
 from bfmodels.results.analysis.curves import over_prefixes
 from bfmodels.results.details import Entry
@@ -35,7 +34,7 @@ class LinearTest(DefaultTest):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (self.priors(), *dropped_rows_note(self.design.dropped))
+        return (self.priors(), *self.design.notes)
 
     def terms_of(self, name: str) -> list[Term]:
         mask = int(self.names.masks[self.names.index(name)])

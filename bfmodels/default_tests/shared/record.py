@@ -19,7 +19,8 @@ from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.analysis.curves import stacked
 from bfmodels.results.comparison import Comparison
 from bfmodels.results.details import Details, Entry
-from bfmodels.results.posterior import Posterior
+from bfmodels.results.personal import Personal
+from bfmodels.results.posterior import Posterior, StoredPosterior
 from bfmodels.results.scores import Scores
 
 if TYPE_CHECKING:
@@ -85,6 +86,10 @@ class DefaultTest(_Record, ABC):
         """As `Posterior.density`."""
         return None
 
+    def brief(self) -> Self | None:
+        """The test whose draws are quoted and saved, without bulky variables; None if all are."""
+        return self
+
     def with_setting(self, setting: str, value: float) -> Self:
         """The same test under another prior. A setting that is not a field needs an override."""
         return replace(self, **{setting: value})
@@ -135,6 +140,7 @@ class DefaultPosterior(_Record, Posterior):
 
         return posterior_of_model(self.test.hypotheses[self.name])
 
+    @cached_property
     def _direct_posterior(self) -> xr.DataTree | None:
         draws = self.test.draw_posterior(self.name, np.random.default_rng(0))
         return None if draws is None else tree_of("posterior", draws)
@@ -145,8 +151,8 @@ class DefaultPosterior(_Record, Posterior):
         return None if draws is None else prior_tree(draws, self.test.draw_data(draws, rng))
 
     def draws(self) -> xr.DataTree:
-        direct = self._direct_posterior()
-        return self._fitted.draws() if direct is None else direct
+        direct = self._direct_posterior
+        return self._fitted.draws() if direct is None else direct.copy(deep=True)
 
     def prior_draws(self) -> xr.DataTree:
         direct = self._direct_prior()
@@ -158,9 +164,25 @@ class DefaultPosterior(_Record, Posterior):
     def density(self, group: str, label: str, grid: Array) -> Array | None:
         return self.test.density(self.name, group, label, grid)
 
+    def personal(self) -> Personal:
+        """Direct draws are of parameters alone, so only labels can be."""
+        with suppress(InputError):
+            direct = self._direct_posterior
+            return self._fitted.personal() if direct is None else Personal.of_trace(direct)
+        return Personal()
+
+    def brief(self) -> Posterior:
+        test = self.test.brief()
+        if test is None:
+            return StoredPosterior("they are too many to quote or save.")
+        return self if test is self.test else DefaultPosterior(test, self.name)
+
     def at_hand(self) -> dict[str, xr.DataTree]:
         found = {}
-        for group, draw in (("posterior", self._direct_posterior), ("prior", self._direct_prior)):
+        for group, draw in (
+            ("posterior", lambda: self._direct_posterior),
+            ("prior", self._direct_prior),
+        ):
             with suppress(InputError):  # a result of many tests has no draws
                 found[group] = draw()
         return {group: tree for group, tree in found.items() if tree is not None}

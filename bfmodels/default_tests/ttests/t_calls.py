@@ -64,6 +64,10 @@ def ttest(
     if isinstance(x, str):
         if y is not None and data is not None:
             raise InputError("With a formula, pass the table once, as data=.")
+        if dim is not None or not check_codes:
+            raise InputError(
+                "dim= and check_codes= are for samples, so they do not go with a formula."
+            )
         samples = reading.from_formula(x, y if data is None else data, reference, subject, paired)
     elif data is not None or reference is not None or subject is not None:
         raise InputError(
@@ -88,7 +92,7 @@ def ttest(
         float(null),
         equal_var,
         layout=samples.layout,
-        dropped=samples.dropped,
+        cleaning=samples.notes,
     ).compare()
 
 

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
 from bfmodels.estimators.proposals.student_mixture import StudentMixture
-from bfmodels.estimators.special.copula import LogDensity
+from bfmodels.estimators.special.copula import LogDensity, resampled
 from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints, replicated_mean
 
 _PARTICLES = 512
@@ -146,3 +146,11 @@ def box_integral(
             break
         size *= 2
     return BoxIntegral(log_value, mcse, rng.choice(points, _PARTICLES, p=softmax(latest)))
+
+
+def draws_in_box(
+    log_density: LogDensity, low: Array, high: Array, size: int, rng: np.random.Generator
+) -> Array:
+    proposal = _proposal(log_density, low, high, rng)
+    points, log_weights = _weighed(log_density, proposal, rng.random((8 * size, len(low) + 2)))
+    return resampled(points, log_weights, size, rng)

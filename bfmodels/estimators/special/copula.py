@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, ndtri, softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints, replicated_mean
@@ -103,6 +103,24 @@ def copula_integral(
             size = _FIRST_SIZE
         else:
             size *= 2
+
+
+def copula_draws(
+    log_density: LogDensity, mode: Slices, size: int, rng: np.random.Generator
+) -> Array:
+    """The copula is refitted once, since draws need even weights more than an integral does."""
+    copula = _Copula(mode)
+    points, log_proposal, scores = copula.place(rng.random((size // 2, len(mode.centre))))
+    copula.refit(scores, log_density(points) - log_proposal)
+    points, log_proposal, _ = copula.place(rng.random((4 * size, len(mode.centre))))
+    return resampled(points, log_density(points) - log_proposal, size, rng)
+
+
+def resampled(points: Array, log_weights: Array, size: int, rng: np.random.Generator) -> Array:
+    """Systematically, so that a point repeats only if it holds more than one draw's weight."""
+    ranks = (np.arange(size) + rng.random()) / size
+    chosen = np.searchsorted(np.cumsum(softmax(log_weights)), ranks)
+    return rng.permutation(points[np.minimum(chosen, len(points) - 1)])
 
 
 @cache

@@ -9,15 +9,15 @@ import pytensor.tensor as pt
 
 from bfmodels.backend.build.priors import build_prior
 from bfmodels.backend.build.settings import setting
-from bfmodels.backend.build.terms import TermBuilder, random_name, variable_name
+from bfmodels.backend.build.terms import TermBuilder
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
-from bfmodels.core.prior import Prior, as_prior
-from bfmodels.data.formulas import Formula, Term
+from bfmodels.core.prior import Prior, as_prior, format_value
+from bfmodels.core.variable_names import VariableNames
+from bfmodels.data.frames import Terms
+from bfmodels.data.terms import Coding, Term, random_name, term_name
 from bfmodels.hypotheses.glm.families import Family, Predictor
 from bfmodels.hypotheses.glm.outcomes import Outcome
-
-_MOST_CELLS = 2_000
 
 
 class GlmBuilder:
@@ -25,10 +25,9 @@ class GlmBuilder:
 
     def __init__(
         self,
-        formula: Formula,
+        terms: Terms,
         family: Family,
         outcome: Outcome,
-        columns: Mapping[str, Any],
         offset: Array | float,
         scale: float,
         priors: Mapping[str, Any],
@@ -40,21 +39,34 @@ class GlmBuilder:
         self._scale_setting = setting(scale, "scale", "scale")
         self._known: list[str] = []
         self.description: list[str] = []
+        self.names = VariableNames([*map(term_name, terms.fixed), outcome.name])
         with pm.Model(model=None) as self.model:
-            self._terms = TermBuilder(self.model, columns, len(outcome.values))
+            self._terms = TermBuilder(self.model, terms, self.names)
             self._parameters = {
-                each.name: self._variable(each.name, each.prior(outcome), **each.options(outcome))
-                for each in family.parameters
+                x.name: self._variable(
+                    self.names.own(x.name), x.prior(outcome), **x.options(outcome)
+                )
+                for x in family.parameters
             }
-            effects = {term: self._effect(term) for term in formula.fixed}
+            effects = {term: self._effect(coding) for term, coding in terms.codings.items()}
             intercept = self._intercept()
-            parts = [self._terms.contribution(term, effect) for term, effect in effects.items()]
+            parts = [self._terms.contribution(terms.codings[x], effects[x]) for x in effects]
             parts += [
-                self._terms.random_contribution(*term, self._spread(*term))
-                for term in formula.random
+                self._terms.random_contribution(*x, self._spread(terms.slope_coding(*x), x[1]))
+                for x in terms.random
             ]
             self._observe(sum(parts, intercept + offset))
-            self._add_marginal_means(intercept, effects)
+            self._terms.add_marginal_means(
+                effects, intercept, lambda linear: family.mean(self._predictor(linear))
+            )
+        own = [*self._parameters, *["Intercept"] * family.has_intercept]
+        renamed = {f"The model's own {x}": (x, self.names.own(x)) for x in own}
+        renamed |= {
+            f"The term {x.name}": (x.name, self.names.of(x.name)) for x in terms.codings.values()
+        }
+        self.notes = [
+            f"{what} is named {new!r}." for what, (old, new) in renamed.items() if old != new
+        ]
         for name in priors:
             require_choice("name in priors:", name, self._known)
 
@@ -75,34 +87,32 @@ class GlmBuilder:
         if not self._family.has_intercept:
             return pt.zeros(())
         return self._variable(
-            "Intercept", Prior("Normal", mu=self._outcome.centre, sigma=2.5 * self._outcome.unit)
+            self.names.own("Intercept"),
+            Prior("Normal", mu=self._outcome.centre, sigma=2.5 * self._outcome.unit),
         )
 
-    def _default_effect(self, term: Term) -> Any:
-        spread = self._terms.spread(term)
-        sigma = self._scale_setting / spread
-        width = f"{self._scale / spread:.4g}"
+    def _default_effect(self, coding: Coding) -> Any:
+        sigma, width = self._scale_setting, format_value(_rounded(self._scale / coding.spreads))
         if unit := self._family.effect_unit:
             sigma = sigma * self._parameters[unit]
-            width = f"{width} * {unit}"
-        distribution = "ZeroSumNormal" if self._terms.dims(term) else "Normal"
-        self.description.append(f"{variable_name(term)} ~ {distribution}(sigma={width})")
-        return self._terms.normal_effect(term, sigma)
+            width = f"{width} * {self.names.own(unit)}"
+        distribution = "ZeroSumNormal" if coding.factors and coding.is_crossed else "Normal"
+        self.description.append(f"{self.names.of(coding.name)} ~ {distribution}(sigma={width})")
+        return self._terms.normal_effect(coding, sigma / _along_degrees(coding))
 
-    def _effect(self, term: Term) -> Any:
-        name = variable_name(term)
-        dims = self._terms.dims(term)
+    def _effect(self, coding: Coding) -> Any:
+        name = self.names.of(coding.name)
         prior = self._users(name)
         if prior is None:
-            return self._default_effect(term)
-        if not dims:
-            return self._variable(name, prior)
-        sizes = [len(self.model.coords[dim]) for dim in dims]
-        if set(sizes) == {2}:  # the second level less the first, or that difference of differences
+            return self._default_effect(coding)
+        dims = self._terms.dims(coding.free_axes(self.names))
+        if not coding.factors or not (coding.is_crossed or coding.cell_basis is not None):
+            return self._variable(name, prior, dims=dims or None)
+        if coding.is_crossed and coding.width == 1:
+            # The second level less the first, or that difference of differences.
             signs = np.prod(np.meshgrid(*[[-0.5, 0.5]] * len(dims)), axis=0)
-            return pm.Deterministic(
-                name, signs * self._variable(f"{name}_difference", prior, name), dims=dims
-            )
+            difference = self._variable(self.names.of(coding.name, "{}_difference"), prior, name)
+            return pm.Deterministic(name, signs * difference, dims=dims)
         sigma: Any = prior.parameters.get("sigma")
         if (
             prior.family != "Normal"
@@ -117,11 +127,13 @@ class GlmBuilder:
                 "mu=0, sigma=s), where s is the sd of the difference between two levels."
             )
         self.description.append(f"{name}: differences ~ {prior}")
-        return self._terms.normal_effect(term, sigma / np.sqrt(2) ** len(dims))
+        differences = len(coding.factors) if coding.is_crossed else 1
+        return self._terms.normal_effect(coding, sigma / np.sqrt(2) ** differences)
 
-    def _spread(self, slope: Term, groups: Term) -> Any:
-        name = random_name(slope, groups)
-        default: Any = Prior("HalfNormal", sigma=self._outcome.unit / self._terms.spread(slope))
+    def _spread(self, slope: Coding, groups: Term) -> Any:
+        stem = random_name(slope.term, groups)
+        name = self.names.of(stem)
+        default: Any = Prior("HalfNormal", sigma=self._outcome.unit / slope.spreads[0])
         if (whole := self._users(name)) is not None:  # Bambi's form: Normal(0, sigma=<prior>)
             default = whole.parameters.get("sigma") if whole.family == "Normal" else whole
             if not isinstance(default, Prior):
@@ -129,28 +141,25 @@ class GlmBuilder:
                     f"Give the prior of the spread of {name!r}, as "
                     f"priors={{'{name}_sigma': Prior(...)}}."
                 )
-        return self._variable(f"{name}_sigma", default)
+        return self._variable(self.names.of(stem, "{}_sigma"), default)
 
     def _predictor(self, linear: Any) -> Predictor:
         return Predictor(linear, self._parameters, self._outcome)
 
     def _observe(self, linear: Any) -> None:
-        name = variable_name((self._outcome.name,))
+        name = self.names.of(self._outcome.name)
         arguments = self._family.arguments(self._predictor(linear))
         self._family.distribution(name, observed=self._outcome.values, **arguments)
 
-    def _add_marginal_means(self, intercept: Any, effects: Mapping[Term, Any]) -> None:
-        """For a typical unit at the covariates' means, with the other factors' levels weighted equally."""
-        names, grid = self._terms.cell_grid(effects)
-        if (
-            not names
-            or np.prod([len(self._terms.columns[name].levels) for name in names], dtype=float)
-            > _MOST_CELLS
-        ):
-            return
-        cells = self._family.mean(self._predictor(intercept + grid))
-        for term in (term for term in effects if set(term) <= set(names)):
-            others = [axis for axis, name in enumerate(names) if name not in term]
-            ordered = cells.transpose([*map(names.index, term), *others])
-            means = ordered.mean(axis=list(range(len(term), len(names)))) if others else ordered
-            pm.Deterministic(f"{variable_name(term)}_mean", means, dims=self._terms.dims(term))
+
+def _rounded(widths: Array) -> Any:
+    rounded = np.array([float(f"{each:.4g}") for each in widths])
+    return rounded[0] if np.ptp(rounded) == 0 else rounded
+
+
+def _along_degrees(coding: Coding) -> Any:
+    """The spreads of a term's covariates, in a shape that broadcasts against its effects."""
+    others = len(coding.factors) if coding.is_crossed else 1
+    return (
+        coding.spreads.item() if coding.degrees == 1 else coding.spreads.reshape(-1, *[1] * others)
+    )

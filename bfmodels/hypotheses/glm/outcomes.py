@@ -1,6 +1,6 @@
 """The kinds of outcome that a regression can have, and how each is read and checked."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,13 +8,13 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
-from bfmodels.data.columns import Factor, as_factor
-from bfmodels.data.formulas import Table, arguments_of, level_position, require_variation
+from bfmodels.data.columns import number_in
+from bfmodels.data.frames import Frame
+from bfmodels.data.labels import Factor, as_factor, level_position, listed
+from bfmodels.data.structure import require_variation
+from bfmodels.data.variables import Reading
 
 _MOST_CATEGORIES = 50
-_TRIALS = "the trials"
-
-type Columns = dict[str, Array | Factor]
 
 
 @dataclass(frozen=True)
@@ -29,23 +29,30 @@ class Outcome:
     levels: tuple[Any, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @property
+    def shares(self) -> Array:
+        """The values, each per trial."""
+        return self.values if self.trials is None else self.values / np.maximum(self.trials, 1)
+
 
 @dataclass(frozen=True)
 class Response:
     """A formula's left side with its complete rows. ``family`` is a name for messages."""
 
-    text: str
-    columns: Mapping[str, Any]
-    offset: Array | float
+    frame: Frame
     family: str
 
     @property
     def name(self) -> str:
-        return next(iter(self.columns))
+        return self.frame.formula.response.name
 
     @property
     def values(self) -> Any:
-        return self.columns[self.name]
+        return self.frame.outcome
+
+    @property
+    def labels(self) -> Factor:
+        return self.values if isinstance(self.values, Factor) else as_factor(self.values, self.name)
 
     def require_support(self, outside: Array, kind: str) -> None:
         if outside.any():
@@ -59,66 +66,28 @@ class Response:
 
 @dataclass(frozen=True)
 class OutcomeKind:
-    """``columns`` finds a left side in a table. Once incomplete rows are out, ``read`` checks it."""
+    """``reading`` says how to take the left side's column, and ``read`` checks its complete rows."""
 
-    columns: Callable[[Table, str], Columns]
     read: Callable[[Response], Outcome]
+    reading: Reading = Reading.NUMBERS
+    takes_trials: bool = False
+    takes_label: bool = False
 
-
-def _proportion_arguments(text: str) -> list[str] | None:
-    return arguments_of(text, ("p", "prop", "proportion"))
-
-
-def _misplaced_trials() -> InputError:
-    return InputError(
-        'family="binomial" and an outcome such as "p(successes, trials) ~ ..." go together.'
-    )
-
-
-def _column_name(text: str) -> str:
-    if _proportion_arguments(text):
-        raise _misplaced_trials()
-    return text.partition("[")[0]
-
-
-def _number_column(table: Table, text: str) -> Columns:
-    name = _column_name(text)
-    return {name: table.numbers(name)}
-
-
-def _trial_columns(table: Table, text: str) -> Columns:
-    arguments = _proportion_arguments(text) or []
-    if len(arguments) != 2:
-        raise _misplaced_trials()
-    name, trials = arguments
-    successes = table.numbers(name)
-    sizes = np.full(len(successes), float(trials)) if trials.isdigit() else table.numbers(trials)
-    return {name: successes, _TRIALS: sizes}
-
-
-def _as_labels(name: str, column: Array | Factor) -> Columns:
-    return {name: column if isinstance(column, Factor) else as_factor(column, name)}
-
-
-def _label_column(table: Table, text: str) -> Columns:
-    name = _column_name(text)
-    return _as_labels(name, table.predictor(name))
-
-
-def _ordered_column(table: Table, text: str) -> Columns:
-    name = _column_name(text)
-    column = table.predictor(name)
-    is_declared = hasattr(getattr(table.raw(name), "dtype", None), "categories")
-    if isinstance(column, Factor) and not is_declared:
-        raise InputError(
-            f"The order of the labels of {name!r} is unknown. Make it an ordered categorical, or "
-            "numbers."
-        )
-    return _as_labels(name, column)
+    def checked(self, response: Response) -> Outcome:
+        if self.takes_trials != (response.frame.trials is not None):
+            raise InputError(
+                'family="binomial" and an outcome such as "p(successes, trials) ~ ..." go together.'
+            )
+        if response.frame.formula.level is not None and not self.takes_label:
+            raise InputError(
+                f"A [label] picks the successes of a bernoulli outcome, so it does not apply to a "
+                f"{response.family} one."
+            )
+        return self.read(response)
 
 
 def _placed(response: Response, on_link_scale: Array) -> Outcome:
-    linear = on_link_scale - response.offset
+    linear = on_link_scale - response.frame.offset
     return Outcome(response.name, response.values, float(linear.mean()), float(linear.std()))
 
 
@@ -141,46 +110,60 @@ def _is_no_count(values: Array) -> Array:
 def _read_counts(response: Response) -> Outcome:
     counts = response.values
     response.require_support(_is_no_count(counts), "count")
-    exposure = np.sum(np.exp(response.offset) * np.ones(len(counts)))
+    exposure = np.sum(np.exp(response.frame.offset) * np.ones(len(counts)))
     return Outcome(response.name, counts, float(np.log((counts.sum() + 0.5) / exposure)))
 
 
 def _read_successes(response: Response) -> Outcome:
     counts = response.values
-    trials = response.columns[_TRIALS]
+    trials = response.frame.trials
+    assert trials is not None
     response.require_support(_is_no_count(counts) | (counts > trials) | (trials % 1 != 0), "count")
     return Outcome(response.name, counts, trials=trials)
 
 
-def _read_categories(response: Response, most: int = _MOST_CATEGORIES) -> Outcome:
-    """A left side such as ``answer[yes]`` sets that label against all others."""
-    name = response.name
-    labels = response.values
-    if "[" in response.text:
-        chosen = level_position(labels, response.text.partition("[")[2][:-1], f"label of {name!r}:")
-        is_chosen = labels.codes == chosen
-        return Outcome(name, is_chosen.astype(float), levels=("other", labels.levels[chosen]))
+def _read_categories(response: Response, most: int) -> Outcome:
+    labels = response.labels
     if not 2 <= len(labels.levels) <= most:
         raise InputError(
-            f"{name!r} has {len(labels.levels)} different values, which a {response.family} "
-            "outcome cannot have."
+            f"{response.name!r} has {len(labels.levels)} different values, which a "
+            f"{response.family} outcome cannot have."
         )
-    return Outcome(name, labels.codes, levels=tuple(labels.levels))
+    return Outcome(response.name, labels.codes, levels=tuple(labels.levels))
+
+
+def _read_ordered(response: Response) -> Outcome:
+    outcome = _read_categories(response, _MOST_CATEGORIES)
+    if response.frame.outcome_is_ordered:
+        return outcome
+    numbers = [number_in(x) if isinstance(x, str) else x for x in outcome.levels]
+    if None in numbers:
+        raise InputError(
+            f"The order of the labels of {response.name!r} is unknown: {listed(outcome.levels)}. "
+            "Make it a categorical with ordered=True, a polars Enum, or numbers."
+        )
+    ranks = np.argsort(np.argsort(np.array(numbers)))
+    return replace(
+        outcome, values=ranks[outcome.values], levels=tuple(np.sort(np.array(numbers)).tolist())
+    )
 
 
 def _read_binary(response: Response) -> Outcome:
-    labels = response.values
-    if "[" not in response.text and set(labels.levels) <= {0, 1}:
-        values = np.array(labels.levels, dtype=float)[labels.codes]
-        return Outcome(response.name, values, levels=(0, 1))
+    """A left side such as ``answer[yes]`` sets that label against all others."""
+    name, labels = response.name, response.labels
+    if (level := response.frame.formula.level) is not None:
+        chosen = level_position(labels, level, f"label of {name!r}:")
+        is_chosen = labels.codes == chosen
+        return Outcome(name, is_chosen.astype(float), levels=("other", labels.levels[chosen]))
+    if set(labels.levels) <= {0, 1}:
+        return Outcome(name, np.array(labels.levels, dtype=float)[labels.codes], levels=(0, 1))
     outcome = _read_categories(response, most=2)
-    note = f"The probability is that of {outcome.name} = {outcome.levels[1]!r}."
-    return replace(outcome, notes=(note,))
+    return replace(outcome, notes=(f"The probability is that of {name} = {outcome.levels[1]!r}.",))
 
 
-REAL = OutcomeKind(_number_column, _read_real)
-POSITIVE = OutcomeKind(_number_column, _read_positive)
-COUNTS = OutcomeKind(_number_column, _read_counts)
-SUCCESSES = OutcomeKind(_trial_columns, _read_successes)
-BINARY = OutcomeKind(_label_column, _read_binary)
-ORDERED = OutcomeKind(_ordered_column, _read_categories)
+REAL = OutcomeKind(_read_real)
+POSITIVE = OutcomeKind(_read_positive)
+COUNTS = OutcomeKind(_read_counts)
+SUCCESSES = OutcomeKind(_read_successes, takes_trials=True)
+BINARY = OutcomeKind(_read_binary, Reading.AS_FOUND, takes_label=True)
+ORDERED = OutcomeKind(_read_ordered, Reading.AS_FOUND)

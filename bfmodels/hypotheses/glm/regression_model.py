@@ -4,15 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.data.columns import Factor, dropped_rows_note
-from bfmodels.data.formulas import (
-    Table,
-    complete_rows,
-    is_complete,
-    parse_formula,
-    require_variation,
-)
-from bfmodels.data.rows import Rows
+from bfmodels.data.frames import read_frame
+from bfmodels.data.structure import require_distinct_terms, require_ids_not_to_restart
+from bfmodels.estimators.target import MOST_DIMENSIONS
 from bfmodels.hypotheses.glm.outcomes import Response
 from bfmodels.hypotheses.hypothesis import Hypothesis
 
@@ -34,7 +28,7 @@ def glm(
     formula
         In Bambi's notation, such as ``"rt ~ cue * load + (1 + cue|subject) + (1|item)"``.
     data
-        A pandas or polars DataFrame. Rows with a missing value are left out.
+        A pandas, polars or Arrow table, or a mapping of columns. Rows with a missing value are left out.
     family
         ``"gaussian"``, ``"t"``, ``"lognormal"``, ``"bernoulli"``, ``"binomial"`` (outcome
         ``p(successes, trials)``), ``"poisson"``, ``"negativebinomial"`` or ``"cumulative"``
@@ -55,6 +49,8 @@ def glm(
 
 
 class Glm(Hypothesis):
+    """``fixed_terms`` maps each fixed term to the name of its variable."""
+
     def __init__(
         self,
         text: str,
@@ -66,36 +62,20 @@ class Glm(Hypothesis):
         from bfmodels.hypotheses.glm.builder import GlmBuilder
         from bfmodels.hypotheses.glm.families import family_named
 
-        self.formula = parse_formula(text)
-        table = Table(data)
         family = family_named(family_name)
         if priors is not None and not isinstance(priors, Mapping):
             raise InputError("priors must map a term's name to a Prior.")
-        own = family.outcome.columns(table, self.formula.response)
-        slopes = [*self.formula.fixed, *(slope for slope, _ in self.formula.random)]
-        predictors = {name: table.predictor(name) for term in slopes for name in term}
-        groups = {name: table.factor(name) for _, term in self.formula.random for name in term}
-        if both := [
-            name for name in groups if not isinstance(predictors.get(name, groups[name]), Factor)
-        ]:
-            raise InputError(
-                f"{both[0]!r} is both a numeric predictor and a grouping factor. Copy the column."
-            )
-        if repeated := own.keys() & predictors.keys():
-            raise InputError(f"{repeated.pop()!r} is on both sides of the formula.")
-        offsets = {f"offset({name})": table.numbers(name) for name in self.formula.offsets}
-        used = own | predictors | groups | offsets
-        columns, dropped = complete_rows(used)
-        for name in predictors:
-            require_variation(name, columns[name])
-        offset = sum(columns[name] for name in offsets)
-        observed = {name: columns[name] for name in own}
-        outcome = family.outcome.read(
-            Response(self.formula.response, observed, offset, family.name)
-        )
         scale = DEFAULT_SCALE if scale is None else require_positive("scale", scale)
-        builder = GlmBuilder(self.formula, family, outcome, columns, offset, scale, priors or {})
+        frame = read_frame(text, data, outcome=family.outcome.reading)
+        terms = frame.terms
+        outcome = family.outcome.checked(Response(frame, family.name))
+        notes = require_distinct_terms(terms, MOST_DIMENSIONS)
+        ids = dict.fromkeys(groups[0] for _, groups in terms.random if len(groups) == 1)
+        require_ids_not_to_restart(terms, outcome.shares, list(ids))
+        builder = GlmBuilder(terms, family, outcome, frame.offset, scale, priors or {})
         super().__init__(builder.model)
-        self.notes = (*dropped_rows_note(dropped), *outcome.notes)
-        self.rows = Rows.of(data, is_complete(used), outcome.values)
+        self.fixed_terms = {term: builder.names.of(x.name) for term, x in terms.codings.items()}
+        self.notes = (*frame.notes, *notes, *outcome.notes, *builder.notes)
+        self.rows = frame.rows_with(outcome.values)
+        self.derives_from_rows = False
         self._description = "\n".join([f"{text} ({family.name})", *builder.description])

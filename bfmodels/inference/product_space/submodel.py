@@ -22,6 +22,7 @@ from bfmodels.estimators.proposals.mixture import FlowMixture
 from bfmodels.inference.fitted_posterior import FittedPosterior
 from bfmodels.results.analysis.tables import posterior_summary
 from bfmodels.results.evidence import Evidence
+from bfmodels.results.personal import Personal
 from bfmodels.results.posterior import DRAWS, Posterior
 
 
@@ -138,6 +139,9 @@ class ActiveDraws(Posterior):
 
     def draws(self) -> xr.DataTree:
         return self.trace
+
+    def personal(self) -> Personal:
+        return self.pilot.personal()
 
     def prior_draws(self) -> xr.DataTree:
         return self.pilot.prior_draws()

@@ -11,15 +11,16 @@ from bfmodels.core.model_names import ModelNames, OnDemand
 from bfmodels.results.analysis.tables import ranking
 from bfmodels.results.details import Details, Entry
 from bfmodels.results.io.archive import write_archive
-from bfmodels.results.io.groups import NOT_SAVED, Groups, flattened, tree_at
-from bfmodels.results.posterior import StoredPosterior
+from bfmodels.results.io.groups import Groups, flattened, restored, stored, tree_at
+from bfmodels.results.public import public_details
 from bfmodels.results.scores import Scores
 
 _MOST_DESCRIBED, _MOST_DRAWN = 10_000, 64
 
 
-def write_comparison(scores: Scores, details: Details, path: Any) -> Path:
+def write_comparison(scores: Scores, details: Details, path: Any, include_data: bool) -> Path:
     names = scores.names
+    details = details if include_data else public_details(scores, details)
     best = [int(n) for n in ranking(scores)[:_MOST_DESCRIBED]]
     arrays = {
         "log_evidence": scores.log_evidence,
@@ -28,8 +29,9 @@ def write_comparison(scores: Scores, details: Details, path: Any) -> Path:
         "log_prior": scores.log_prior,
         "masks": getattr(names, "masks", None),
     }
-    metadata = {
+    metadata: dict[str, Any] = {
         "kind": "comparison",
+        "include_data": include_data,
         "names": None if isinstance(names, ModelNames) else list(names),
         "terms": getattr(names, "terms", None),
         "dims": scores.dims,
@@ -49,12 +51,15 @@ def write_comparison(scores: Scores, details: Details, path: Any) -> Path:
     }
     if len(scores.coords):
         groups["coords"] = xr.Dataset(coords=scores.coords)
-    trees = {
-        f"draws/{n}/{group}": tree
-        for n in best[:_MOST_DRAWN]
-        for group, tree in details.entries[names[n]].posterior.at_hand().items()
-    }
-    return write_archive(path, metadata, groups | flattened({"idata": details.idata, **trees}))
+    drawn = {n: details.entries[names[n]] for n in best[:_MOST_DRAWN]}
+    points = [point for entry in drawn.values() for point in entry.fixed.items()]
+    metadata["drawn"] = {}
+    for n, entry in drawn.items():
+        metadata["drawn"][n], own = stored(
+            entry.posterior.brief(), points, f"draws/{n}/", include_data
+        )
+        groups |= own
+    return write_archive(path, metadata, groups | flattened({"idata": details.idata}))
 
 
 def _words_of(entry: Entry) -> dict[str, Any]:
@@ -77,12 +82,12 @@ def read_comparison(metadata: Mapping[str, Any], groups: Groups) -> tuple[Scores
 
     def entry(name: str) -> Entry:
         position = scores.position(name)
-        trees = (tree_at(groups, f"draws/{position}/{group}") for group in ("posterior", "prior"))
-        posterior = StoredPosterior(NOT_SAVED, *trees)
-        stored = metadata["entries"].get(str(position))
-        if stored is None:  # one of very many regression models, which its name describes
+        about = metadata.get("drawn", {}).get(str(position), {})
+        posterior = restored(about, groups, f"draws/{position}/")
+        words = metadata["entries"].get(str(position))
+        if words is None:  # one of very many regression models, which its name describes
             return Entry(name, metadata["entries"]["0"]["method"], posterior)
-        return Entry(**stored | {"notes": tuple(stored["notes"])}, posterior=posterior)
+        return Entry(**words | {"notes": tuple(words["notes"])}, posterior=posterior)
 
     entries = OnDemand(scores.names, entry)
     return scores, Details(

@@ -10,6 +10,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.results.analysis.inclusion import inclusion_table
+from bfmodels.results.personal import predicted_means
 from bfmodels.results.plots.request import Request
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
 from bfmodels.results.text.wording import format_factor, strength
@@ -183,25 +184,22 @@ def plot_prior_predictive(request: Request) -> Axes:
     """What each hypothesis expected of the data, or of their mean, and what was observed."""
     ax, statistics = axes(request.ax), {}
     for name in (request.a, request.b):
-        prior = request.details.entries[name].posterior.prior_draws()
-        if "prior_predictive" not in prior.children:
+        predicted = predicted_means(request.details.entries[name].posterior.prior_draws())
+        if predicted is None:
             raise InputError(
                 f"{name!r} has no prior predictions: it has an improper prior, as most default "
                 "tests do, or cannot simulate."
             )
-        predicted = prior["prior_predictive"].to_dataset()
         variable = request.var_name or str(next(iter(predicted.data_vars)))
         require_choice(f"observed variable of {name!r}:", variable, predicted.data_vars)
-        values, seen = predicted[variable].values, np.asarray(prior[f"observed_data/{variable}"])
-        statistics[name] = values.reshape(values.shape[0] * values.shape[1], -1).mean(axis=1)
+        statistics[name] = predicted[variable].values
+        seen, size, is_whole = (predicted[variable].attrs[x] for x in ("observed", "size", "whole"))
     pooled = np.concatenate(list(statistics.values()))
     low, high = np.quantile(pooled, [0.01, 0.99], method="nearest")
-    low, high = min(low, seen.mean()), max(high, seen.mean())
-    step = 1 / seen.size if values.dtype.kind in "biu" else (high - low) / 45
+    low, high = min(low, seen), max(high, seen)
+    step = 1 / size if is_whole else (high - low) / 45
     step *= np.ceil(max(high - low, step) / step / 46)
-    bins = np.arange(
-        low - (0.5 / seen.size if values.dtype.kind in "biu" else step / 2), high + step, step
-    )
+    bins = np.arange(low - (0.5 / size if is_whole else step / 2), high + step, step)
     for (name, draws), colour in zip(statistics.items(), COLOURS, strict=False):
         ax.stairs(
             np.histogram(draws, bins)[0] / len(draws),
@@ -211,9 +209,9 @@ def plot_prior_predictive(request: Request) -> Axes:
             color=colour,
             label=plain(name),
         )
-    ax.axvline(seen.mean(), color="black", label="Observed")
+    ax.axvline(seen, color="black", label="Observed")
     ax.set(
-        xlabel=plain(variable if seen.size == 1 else f"Mean of {variable}"),
+        xlabel=plain(variable if size == 1 else f"Mean of {variable}"),
         ylabel="Prior predictive probability",
     )
     ax.legend(frameon=False)

@@ -12,6 +12,7 @@ from bfmodels.core.markup import prefix_of
 from bfmodels.results.elements import elements_of, without_quotes
 from bfmodels.results.plots.request import Request
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
+from bfmodels.results.public import public_details
 
 _TRACED_DRAWS = 200
 _MOST_PANELS = 12
@@ -47,7 +48,9 @@ def plot_model_index(request: Request) -> Axes:
 def plot_pseudo_priors(request: Request) -> Any:
     """A panel for each parameter: its draws while its hypothesis is active, and while it is not."""
     index, panels = _index(request).ravel(), []
-    joint = elements_of(request.details.idata["posterior"])  # type: ignore[index]
+    details = request.details
+    details = details if request.var_name else public_details(request.scores, details)
+    joint = elements_of(details.idata["posterior"])  # type: ignore[index]
     for number, name in enumerate(request.scores.names):
         prefix = prefix_of(name)
         own = {

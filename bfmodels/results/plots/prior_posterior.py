@@ -7,10 +7,11 @@ from scipy.special import expit
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, unknown_name
-from bfmodels.results.elements import elements_of, without_quotes
+from bfmodels.results.elements import elements_of, plotted_grid, without_quotes
 from bfmodels.results.plots.request import Request
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
 from bfmodels.results.posterior import Posterior
+from bfmodels.results.public import public_details
 from bfmodels.results.text.wording import format_factor
 
 
@@ -22,6 +23,7 @@ def plot_prior_posterior(request: Request) -> Axes:
         request.b,
         request.var_name,
     )
+    details = details if var_name else public_details(scores, details)
     free, null = (b, a) if len(details.entries[a].fixed) > len(details.entries[b].fixed) else (a, b)
     fixed = {
         key: x
@@ -41,7 +43,7 @@ def plot_prior_posterior(request: Request) -> Axes:
     draws, point = elements[label], fixed.get(label)
     if np.ptp(draws) == 0:
         raise InputError(f"{label!r} is fixed under {free!r}. Choose another with var_name= or a=.")
-    grid = _grid(draws, point)
+    grid = plotted_grid(draws, point)
     posterior = _density(details.entries[free].posterior, "posterior", label, grid)
     prior = _density(details.entries[free].posterior, "prior", label, grid)
     shown = (prior > 0) | (posterior > 0)
@@ -89,14 +91,6 @@ def plot_prior_posterior(request: Request) -> Axes:
     )
     _wheel(ax, float(scores.log_bf(scores.position(a), scores.position(b))), a, b)
     return ax
-
-
-def _grid(draws: Array, point: float | None) -> Array:
-    low, high = np.quantile(draws, [0.002, 0.998])
-    fine = np.linspace(2 * low - high, 2 * high - low, 400)
-    low, high = (low, high) if point is None else (min(low, point), max(high, point))
-    start, stop = low - 0.4 * (high - low), high + 0.4 * (high - low)
-    return np.union1d(np.linspace(start, stop, 400), fine[(fine > start) & (fine < stop)])
 
 
 def _density(posterior: Posterior, group: str, label: str, grid: Array) -> Array:

@@ -7,6 +7,7 @@ from bfmodels.core.methods import IN_PROSE
 from bfmodels.core.model_names import ModelNames
 from bfmodels.results.details import PLAIN_TITLE, Details
 from bfmodels.results.elements import elements_of
+from bfmodels.results.public import public_details
 from bfmodels.results.scores import Scores
 from bfmodels.results.text.wording import (
     format_estimate,
@@ -54,7 +55,7 @@ def report(scores: Scores, details: Details, a: str, b: str) -> str:
         f"the data were {format_factor(abs(log_bf))} times as likely under {winner} as under "
         f"{loser}, which is {verdict(log_bf, a, b)}.",
         f"It was computed with bfmodels by {methods} and {accuracy}.",
-        *_estimates(scores, details, a, b),
+        *_estimates(scores, public_details(scores, details), a, b),
     ]
     return " ".join(sentences)
 

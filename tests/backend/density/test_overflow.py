@@ -61,3 +61,10 @@ def test_a_vague_concentration_with_no_overdispersion(spelling):
     truth = logsumexp(sum(map(urn, y)) + stats.norm.logpdf(logs, 0, 10)) + np.log(0.02)
     found = bf.evidence(model, random_seed=0, progressbar=False)
     assert found.log_evidence == pytest.approx(truth, abs=3 * found.mcse + 1e-6)
+
+
+def test_a_beta_binomial_as_a_prior():
+    with pm.Model() as model:
+        pm.Normal("y", pm.BetaBinomial("k", n=4, alpha=2, beta=3), 1, observed=2.6)
+    truth = np.log(stats.betabinom.pmf(range(5), 4, 2, 3) @ stats.norm.pdf(2.6, range(5)))
+    assert bf.evidence(model).log_evidence == pytest.approx(truth, abs=1e-8)
