@@ -57,8 +57,11 @@ def as_array(values: Any, name: str) -> Array:
 
 def tidy_text(text: str) -> str:
     """In composed form, with single spaces and without the characters that print as nothing."""
-    if not text.isascii():
-        visible = "".join(x for x in text if unicodedata.category(x) != "Cf")
+    if not (text.isascii() and text.isprintable()):
+        text = re.sub(r"\x1b\[[\d;]*m", "", text)  # a terminal's colours
+        visible = "".join(
+            x for x in text if x.isspace() or unicodedata.category(x) not in ("Cf", "Cc")
+        )
         text = unicodedata.normalize("NFC", visible)
     return " ".join(text.split())
 

@@ -18,6 +18,7 @@ from bfmodels.data.columns import MISSING_TEXT, as_array, library_of, number_in,
 _PUNCTUATION = str.maketrans("‐‑‒–—−‘’“”", "------''\"\"")
 # Forms of one character that Unicode keeps apart. Superscripts and fractions mean something else.
 _SAME_CHARACTER = ("<wide>", "<narrow>", "<compat>")
+_MARKUP = re.compile(r"</?[a-z]+ ?/?>|&nbsp;|[ .,;:!?*_`\"()]|(?<=\w)-(?=[^\W\d])")
 _SHORT_WORDS = ("no", "on", "up")
 _MOST_SHOWN = 4
 
@@ -86,6 +87,7 @@ def as_factor(values: Any, name: str, *, are_ids: bool = False) -> Factor:
         for key, forms in spellings.items()
         if key not in missing
     }
+    _require_no_near_twins(levels, name)
     order = _ordered(values, {key: originals[key] for key in levels})
     numbers = {key: number for number, key in enumerate(order)}
     recode = np.array([numbers.get(key, -1) for key in keys] + [-1])
@@ -150,6 +152,19 @@ def _one_spelling(forms: Counter[Any], name: str, are_ids: bool) -> Any:
                 "Spell them alike if they are one label, or rename them if they are not."
             )
     return usual
+
+
+def _require_no_near_twins(levels: dict[str, Any], name: str) -> None:
+    """Signs and digits tell labels apart. Stops, gaps and markup in a word may be a slip."""
+    seen: dict[tuple[str, ...], Any] = {}
+    for key, label in levels.items():
+        letters = _MARKUP.sub("", key)
+        twin = seen.setdefault((letters, *re.findall(r"\d+", key)), label)
+        if twin != label and re.search(r"[^\W\d]{3}|^no$", letters):
+            raise InputError(
+                f"{name} has labels that differ only by punctuation or spaces: {listed([twin, label])}. "
+                "Spell them alike if they are one label, or rename them if they are not."
+            )
 
 
 def _differ_in_a_word(first: str, second: str) -> bool:
