@@ -25,7 +25,9 @@ def is_positional(index: Any) -> bool:
     """Whether an index is pandas' own numbering, which says nothing."""
     if index is None:
         return True
-    return index.name is None and index.dtype.kind in "iu" and (index == range(len(index))).all()
+    return (
+        index.name is None and index.dtype.kind in "iu" and np.array_equal(index, range(len(index)))
+    )
 
 
 def aligned(given: Mapping[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:

@@ -39,12 +39,14 @@ def _distribution(model: pm.Model, rv: Variable) -> str | None:
     names, values = list(inspect.signature(log_density).parameters)[1:], distribution_parameters(rv)
     if len(names) != len(values):
         return None
-    rows = row_counts(model) if rv in model.observed_RVs else set()
-    stated = (f"{name}={_value(model, x, rows)}" for name, x in zip(names, values, strict=True))
+    is_observed = rv in model.observed_RVs
+    stated = (
+        f"{name}={_value(model, x, is_observed)}" for name, x in zip(names, values, strict=True)
+    )
     return f"{rv.name} ~ {title}({', '.join(stated)})"
 
 
-def _value(model: pm.Model, value: Variable, rows: set[int]) -> str:
+def _value(model: pm.Model, value: Variable, is_observed: bool) -> str:
     named = set(model.named_vars.values())
     inputs = sorted(x.name for x in ancestors([value], blockers=named) if x in named)
     if inputs or is_random([value]):
@@ -56,8 +58,7 @@ def _value(model: pm.Model, value: Variable, rows: set[int]) -> str:
     numbers = np.ravel(constant_values([value])[0])
     if len(np.unique(numbers)) == 1:
         return f"{numbers[0]:.6g}"
-    if len(numbers) > _MOST_NUMBERS or (
-        len(numbers) in rows and len(numbers) >= FEWEST_ROWS
-    ):  # values of single rows are data
+    are_data = is_observed and len(numbers) >= FEWEST_ROWS and len(numbers) in row_counts(model)
+    if len(numbers) > _MOST_NUMBERS or are_data:
         return f"<{len(numbers):,} numbers>"
     return f"[{', '.join(f'{x:.6g}' for x in numbers)}]"
