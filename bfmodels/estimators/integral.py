@@ -11,6 +11,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.estimate import Estimate, in_other_coordinates
+from bfmodels.estimators.latent.model import LatentModel
 from bfmodels.estimators.target import Target
 
 type Points = Callable[[int, np.random.Generator], Array]
@@ -65,6 +66,8 @@ class Integral:
         Tried in order before any route runs.
     slicing
         Proposes the same integral as a slice through a parent's density.
+    find_latent
+        Reads the density as one in which many coordinates are Gaussian given the others.
     """
 
     build_target: Callable[[], Target]
@@ -77,6 +80,7 @@ class Integral:
     may_diverge: bool = False
     reductions: Sequence[Propose] = ()
     slicing: Propose | None = None
+    find_latent: Callable[[], LatentModel | None] = lambda: None
 
     @cached_property
     def target(self) -> Target:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bfmodels.backend.density.discrete import relevant_variables
+from bfmodels.backend.latent.gaussian_terms import latent_model
 from bfmodels.backend.reductions.label_switching import LabelSorting
 from bfmodels.backend.reductions.noncentring import NonCentring
 from bfmodels.backend.reductions.slicing import Slicing
@@ -16,6 +17,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import Integral, Propose, finite_rows
+from bfmodels.estimators.routes.latent import FEWEST_LATENT
 from bfmodels.hypotheses.hypothesis import Nested
 from bfmodels.inference.problem import Problem
 
@@ -83,6 +85,7 @@ def integral_of(problem: Problem) -> Integral:
         has_coordinates=bool(relevant_variables(snapshot.model)),
         may_diverge=bool(problem.mass.improper),
         reductions=[proposing(kind) for kind in REDUCTIONS],
+        find_latent=lambda: latent_model(snapshot.density, FEWEST_LATENT),
     )
 
 

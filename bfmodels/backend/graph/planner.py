@@ -88,25 +88,25 @@ class _Planner:
     ) -> None:
         self._generator = generator
         self.inputs = [_Slot(Operand(example.shape[:-1]), example) for example in examples]
-        self._slots: dict[Variable, _Slot] = dict(zip(inputs, self.inputs, strict=True))
+        self.slots: dict[Variable, _Slot] = dict(zip(inputs, self.inputs, strict=True))
         self.steps: list[_Slot] = []
 
     def plan(self, outputs: Sequence[Variable]) -> list[_Slot]:
-        for node in toposort(outputs, blockers=list(self._slots)):
+        for node in toposort(outputs, blockers=list(self.slots)):
             if isinstance(node.op, OpFromGraph):
                 results = self.plan(inline_ofg_node(node))
             else:
                 results = self._plan_node(node, [self._slot(each) for each in node.inputs])
-            self._slots.update(zip(node.outputs, results, strict=True))
+            self.slots.update(zip(node.outputs, results, strict=True))
         return [self._slot(output) for output in outputs]
 
     def _slot(self, variable: Variable) -> _Slot:
-        if variable not in self._slots:
+        if variable not in self.slots:
             if not isinstance(variable, Constant | SharedVariable):
                 raise LookupError(f"{variable} is not an input of the graph")
             value = variable.data if isinstance(variable, Constant) else variable.get_value()
-            self._slots[variable] = _Slot.fixed(value)
-        return self._slots[variable]
+            self.slots[variable] = _Slot.fixed(value)
+        return self.slots[variable]
 
     def _plan_node(self, node: Apply, sources: list[_Slot]) -> list[_Slot]:
         op, scalar_op = node.op, getattr(node.op, "scalar_op", None)
@@ -185,6 +185,17 @@ class _Planner:
             branches = [self._total(source, count) for source in sources[1:]]
             return self._add(lambda c, a, b: np.where(c.ravel(), a, b), [sources[0], *branches])
         return self._add(lambda x: _column_sums(x) * repeats, [slot])
+
+
+class Operands:
+    """The shape of any variable of a graph for one point, and its value if no input changes it."""
+
+    def __init__(self, inputs: Sequence[Variable], shapes: Sequence[tuple[int, ...]]) -> None:
+        rng = np.random.default_rng(0)
+        self._planner = _Planner(inputs, [rng.uniform(0.2, 0.8, (*x, 2)) for x in shapes], None)
+
+    def __call__(self, variable: Variable) -> Operand:
+        return (self._planner.slots.get(variable) or self._planner.plan([variable])[0]).operand
 
 
 def _column_sums(x: Array) -> Array:

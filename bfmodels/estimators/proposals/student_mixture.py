@@ -1,6 +1,6 @@
 """A mixture of multivariate Student t densities, as a proposal for quasi-random points."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaincinv, gammaln, ndtri, softmax
@@ -10,6 +10,10 @@ from bfmodels.core.arrays import Array
 # Few enough for polynomial tails to outlast exponential ones within a few widths.
 _DF = 7
 _EM_STEPS = 15
+# One more component, this much wider than all the points, bounds the weights and finds other tails.
+_DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.06, 2.2
+# The log of each scale has a long tail in which the other coordinates stay narrow.
+_STRETCHED_SHARE, _STRETCH = 0.2, 4.0
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class StudentMixture:
     shares: Array
     means: Array
     roots: Array
+    df: float = _DF
 
     @classmethod
     def fitted(
@@ -30,7 +35,7 @@ class StudentMixture:
         seeds = rng.choice(deviations, count, p=weights)
         nearest = np.sum((deviations - seeds[:, None]) ** 2 / variances, axis=2).argmin(axis=0)
         mixture = cls._of_members(points, np.eye(count)[:, nearest] * weights, variances)
-        for _ in range(_EM_STEPS):
+        for _ in range(_EM_STEPS if count > 1 else 0):
             members = softmax(mixture._log_terms(points), axis=0) * weights
             mixture = cls._of_members(points, members, variances)
         return mixture
@@ -71,9 +76,11 @@ class StudentMixture:
         scores = ((points - mean) @ inverse.T for mean, inverse in pairs)
         squares = np.array([np.vecdot(each, each) for each in scores])
         log_volumes = np.log(np.diagonal(self.roots, axis1=1, axis2=2)).sum(axis=1)
-        constant = gammaln((_DF + dim) / 2) - gammaln(_DF / 2) - dim / 2 * np.log(_DF * np.pi)
+        constant = (
+            gammaln((self.df + dim) / 2) - gammaln(self.df / 2) - dim / 2 * np.log(self.df * np.pi)
+        )
         heights = constant + np.log(self.shares) - log_volumes
-        return heights[:, None] - (_DF + dim) / 2 * np.log1p(squares / _DF)
+        return heights[:, None] - (self.df + dim) / 2 * np.log1p(squares / self.df)
 
     def log_density(self, points: Array) -> Array:
         terms = self._log_terms(points)
@@ -83,8 +90,24 @@ class StudentMixture:
     def place(self, uniform: Array) -> Array:
         """Each row picks a component and a radius with two numbers, and has one more for each axis."""
         chosen = np.searchsorted(np.cumsum(self.shares)[:-1], uniform[:, 0])
-        radii = np.sqrt(_DF / 2 / gammaincinv(_DF / 2, uniform[:, 1]))
+        radii = np.sqrt(self.df / 2 / gammaincinv(self.df / 2, uniform[:, 1]))
         points = ndtri(uniform[:, 2:]) * radii[:, None]
         for number, (mean, root) in enumerate(zip(self.means, self.roots, strict=True)):
             points[chosen == number] = mean + points[chosen == number] @ root.T
         return points
+
+
+def defensive_mixture(
+    points: Array,
+    weights: Array,
+    count: int,
+    rng: np.random.Generator,
+    share: float = _DEFENSIVE_SHARE,
+) -> StudentMixture:
+    """So many fitted components, with others for the tails that the points may not show."""
+    weights = weights / weights.sum()
+    whole = StudentMixture.fitted(points, weights, 1, rng)
+    defensive = replace(whole, roots=_DEFENSIVE_WIDTH * whole.roots)
+    close = StudentMixture.fitted(points, weights, count, rng)
+    stretched = close.stretched(_STRETCH)
+    return close.blended(stretched, _STRETCHED_SHARE).blended(defensive, share)

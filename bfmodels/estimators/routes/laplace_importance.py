@@ -4,24 +4,20 @@ The weights correct both approximations. In a funnel the scales are the few, and
 as easy as any other part.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
-from bfmodels.core.methods import Method
-from bfmodels.estimators import error_model
-from bfmodels.estimators.diagnostics import PARETO_K_LIMIT, pareto_k, weights_size
-from bfmodels.estimators.estimate import Average, Estimate
+from bfmodels.estimators.diagnostics import PARETO_K_LIMIT, weights_size
+from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.proposals.conditional_laplace import (
     ConditionalLaplace,
     coupled,
     dense_curvature,
 )
-from bfmodels.estimators.proposals.student_mixture import StudentMixture
+from bfmodels.estimators.proposals.student_mixture import StudentMixture, defensive_mixture
+from bfmodels.estimators.special.nested_sample import NestedSample
 from bfmodels.estimators.special.sobol import UniformPoints
 from bfmodels.estimators.target import Budget, Target, zero_where_undefined
 
@@ -31,10 +27,6 @@ _ADAPTATIONS, _ADAPTING_POINTS = 4, 512
 _ADAPTED_EFFICIENCY = 0.7
 _PAIRS = 4  # of mirrored latent draws for each outer point
 _COMPONENTS = 5
-# One more component, this much wider than all the points, bounds the weights and finds other tails.
-_DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.06, 2.2
-# The log of each scale has a long tail in which the other coordinates stay narrow.
-_STRETCHED_SHARE, _STRETCH = 0.2, 4.0
 _MOST_WORK, _CHEAP_WORK = 2e10, 4e9
 _FEWEST_EFFECTIVE = 100
 _CHECKED_DRAWS = 200
@@ -54,16 +46,11 @@ def laplace_importance(
         raise EstimationError("Each conditional fit costs too much.")
     student = _adapted(laplace, draws[:, laplace.outer], rng)
     uniform = UniformPoints(len(laplace.outer) + 2, _REPLICATES, rng, _LAST_SIZE)
-    batches: list[_Weighted] = []
+    batches: list[NestedSample] = []
     done, size = 0, _FIRST_SIZE
     while True:
         batches.append(_weighted(laplace, student, uniform.between(done, size), rng))
-        sample = _Weighted(
-            *(
-                np.concatenate(x, axis=1)
-                for x in zip(*(vars(b).values() for b in batches), strict=True)
-            )
-        )
+        sample = NestedSample.joined(batches)
         estimate = sample.estimate()
         is_cheap = 2 * size * 4 * laplace.work * _REPLICATES < _CHEAP_WORK
         is_done = estimate.mcse < budget.target_mcse / (4 if is_cheap else 1.5)
@@ -96,18 +83,9 @@ def _split(target: Target, draws: Array, candidates: list[int]) -> ConditionalLa
     return ConditionalLaplace.of(target, np.array(outer), curvature, centre, scale)
 
 
-def _mixture(points: Array, weights: Array, rng: np.random.Generator) -> StudentMixture:
-    weights = weights / weights.sum()
-    whole = StudentMixture.fitted(points, weights, 1, rng)
-    defensive = replace(whole, roots=_DEFENSIVE_WIDTH * whole.roots)
-    close = StudentMixture.fitted(points, weights, _COMPONENTS, rng)
-    stretched = close.stretched(_STRETCH)
-    return close.blended(stretched, _STRETCHED_SHARE).blended(defensive, _DEFENSIVE_SHARE)
-
-
 def _adapted(laplace: ConditionalLaplace, draws: Array, rng: np.random.Generator) -> StudentMixture:
     """Each round refits to the points of all rounds, weighted against all their proposals."""
-    proposals = [_mixture(draws, np.ones(len(draws)), rng)]
+    proposals = [defensive_mixture(draws, np.ones(len(draws)), _COMPONENTS, rng)]
     points, log_marginals = draws[:0], np.empty(0)
     for _ in range(_ADAPTATIONS):
         uniform = UniformPoints(draws.shape[1] + 2, 1, rng, _ADAPTING_POINTS)
@@ -121,72 +99,18 @@ def _adapted(laplace: ConditionalLaplace, draws: Array, rng: np.random.Generator
             log_marginals - logsumexp([x.log_density(points) for x in proposals], axis=0)
         )
         # Truncated weights keep one lucky point from collapsing the fit (Ionides 2008).
-        proposals.append(_mixture(points, np.minimum(weights, len(points) ** -0.5), rng))
+        proposals.append(
+            defensive_mixture(points, np.minimum(weights, len(points) ** -0.5), _COMPONENTS, rng)
+        )
         if weights_size(sample.shares.sum(axis=2).ravel()) > _ADAPTED_EFFICIENCY * _ADAPTING_POINTS:
             break
     return proposals[-1]
 
 
-@dataclass(frozen=True)
-class _Weighted:
-    """Points ``(replicate, outer, draw, dim)``, their log weights, and each outer point's width."""
-
-    points: Array
-    log_weights: Array
-    narrowest: Array
-
-    @property
-    def shares(self) -> Array:
-        return softmax(self.log_weights)
-
-    def estimate(self) -> Estimate:
-        log_value = float(logsumexp(self.log_weights) - np.log(self.log_weights[..., 0].size))
-        if not np.isfinite(log_value):
-            raise EstimationError("The density is zero at every proposal point.")
-        by_outer = self.shares.sum(axis=2)
-        mcse = error_model.FEW_REPLICATES * np.linalg.norm(_loadings(by_outer))
-        diagnostics = {
-            "proposal_points": by_outer.size,
-            "effective_points": weights_size(by_outer.ravel()),
-            "pareto_k": pareto_k(by_outer.ravel()),
-        }
-        return Estimate(log_value, float(mcse), Method.IMPORTANCE, diagnostics, self)
-
-    def mass_beyond(self, draws: Array, columns: Array) -> float:
-        """The most mass past the farthest draw in one of the columns."""
-        points, reached = self.points[..., columns].reshape(-1, len(columns)), draws[:, columns]
-        beyond = np.hstack([points < reached.min(axis=0), points > reached.max(axis=0)])
-        return float(np.max(self.shares.ravel() @ beyond))
-
-    def resample(self, size: int, rng: np.random.Generator) -> Array:
-        positions = (np.arange(size) + rng.random()) / size
-        chosen = np.minimum(
-            np.searchsorted(np.cumsum(self.shares), positions), self.shares.size - 1
-        )
-        return rng.permutation(self.points.reshape(self.shares.size, -1)[chosen])
-
-    def log_means(self, log_functions: Callable[[Array], Array]) -> list[Average]:
-        shares, averages = self.shares, []
-        for values in zero_where_undefined(log_functions(self.points.reshape(shares.size, -1))):
-            with np.errstate(divide="ignore"):
-                log_terms = np.log(shares) + values.reshape(shares.shape)
-            log_value = float(logsumexp(log_terms))
-            terms = (softmax(log_terms) if np.isfinite(log_value) else 0 * shares).sum(axis=2)
-            errors = error_model.FEW_REPLICATES * _loadings(terms - shares.sum(axis=2))
-            averages.append(Average(log_value, errors, weights_size(terms.ravel())))
-        return averages
-
-
-def _loadings(terms: Array) -> Array:
-    """Of the error of the sum of all terms, one for each replicate."""
-    sums = terms.sum(axis=1)
-    return (sums - sums.mean()) * np.sqrt(len(sums) / (len(sums) - 1))
-
-
 @np.errstate(all="ignore")
 def _weighted(
     laplace: ConditionalLaplace, student: StudentMixture, uniform: Array, rng: np.random.Generator
-) -> _Weighted:
+) -> NestedSample:
     parts = []
     for replicate in uniform:
         outer = student.place(replicate)
@@ -206,13 +130,13 @@ def _weighted(
                 logsumexp(logs, axis=1, keepdims=True),
             )
         parts.append((points, logs, 1 / factors[:, 0].max(axis=1)))
-    return _Weighted(*map(np.array, zip(*parts, strict=True)))
+    return NestedSample(*map(np.array, zip(*parts, strict=True)))
 
 
 def _require_coverage(
     laplace: ConditionalLaplace,
     student: StudentMixture,
-    sample: _Weighted,
+    sample: NestedSample,
     estimate: Estimate,
     draws: Array,
 ) -> None:

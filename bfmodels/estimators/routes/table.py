@@ -12,6 +12,7 @@ from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import FEWEST_DRAWS, Integral, solve_reduced
 from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes
 from bfmodels.estimators.routes import basins, quadrature
+from bfmodels.estimators.routes.latent import integrate_latent
 from bfmodels.estimators.routes.one_basin import HARMLESS_DIVERGENCES
 from bfmodels.estimators.target import Budget, OutOfTimeError, UnboundedMassError
 
@@ -209,10 +210,12 @@ _sound_trace = _unless(lambda x: x.trace and x.trace.is_poor, "the trace was tri
 _has_trace = _unless(lambda x: x.trace is None, "a trace was given, so nothing is sampled")
 _no_sampler = _first_reason(_has_trace, _unless(lambda x: x.sampler, "there is no sampler"))
 _too_large = _unless(lambda x: not (x.sampler and _small(x)), "it cannot do what NUTS could not")
+_has_sound_trace = _unless(lambda x: not x.trace or x.trace.is_poor, "a sound trace was given")
 
 ROUTES = (
     Route("point", set(Method), _no_point, _at_the_point),
     Route("closed form", {_AUTO, _EXACT}, _no_closed_form, _closed_form),
+    Route("latent block", {_AUTO}, _has_sound_trace, integrate_latent),
     Route("slice of the parent", {_AUTO, Method.SAVAGE_DICKEY}, _no_slice, _savage_dickey),
     Route(
         "bridge on a sound trace",

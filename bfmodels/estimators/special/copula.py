@@ -35,7 +35,7 @@ class Slices(NamedTuple):
     precision: Array
 
 
-class _Copula:
+class Copula:
     """Normal scores with a mean and a covariance, mapped onto a histogram of each coordinate."""
 
     def __init__(self, mode: Slices) -> None:
@@ -64,6 +64,20 @@ class _Copula:
         log_volume = np.log(self._mode.width * np.diag(self._root)).sum()
         return self._mode.centre + self._mode.width * offsets.T, log_density - log_volume, tied
 
+    def log_density(self, points: Array) -> Array:
+        offsets = ((points - self._mode.centre) / self._mode.width).T
+        rows = np.arange(len(offsets))[:, None]
+        panel = np.clip(np.searchsorted(_FINE, offsets, "right") - 1, 0, len(_PANELS) - 1)
+        density = self._masses[rows, panel] / _PANELS[panel]
+        ranks = self._below[rows, panel] + density * (offsets - _FINE[panel])
+        tied = np.clip(ndtri(np.clip(ranks, 0, 1)), -8, 8)
+        free = np.linalg.solve(self._root, tied - self._middle)
+        logs = np.sum(np.log(density) + (tied**2 - free**2) / 2, axis=0)
+        is_inside = np.all((offsets > _FINE[0]) & (offsets < _FINE[-1]), axis=0)
+        return np.where(
+            is_inside, logs - np.log(self._mode.width * np.diag(self._root)).sum(), -np.inf
+        )
+
     def refit(self, scores: Array, log_weights: Array) -> bool:
         """To weighted normal scores, unless one point holds nearly all the weight."""
         weights = np.exp(log_weights - log_weights.max())
@@ -83,7 +97,7 @@ def copula_integral(
     Returns the log integral, and its error as loadings on the replicates of ``points``.
     """
     dim = len(mode.centre)
-    copula = _Copula(mode)
+    copula = Copula(mode)
     size = _FIRST_SIZE
     log_weights = np.empty((REPLICATES, 0))
     adaptations = 0
@@ -109,7 +123,7 @@ def copula_draws(
     log_density: LogDensity, mode: Slices, size: int, rng: np.random.Generator
 ) -> Array:
     """The copula is refitted once, since draws need even weights more than an integral does."""
-    copula = _Copula(mode)
+    copula = Copula(mode)
     points, log_proposal, scores = copula.place(rng.random((size // 2, len(mode.centre))))
     copula.refit(scores, log_density(points) - log_proposal)
     points, log_proposal, _ = copula.place(rng.random((4 * size, len(mode.centre))))

@@ -1,0 +1,185 @@
+"""The normal distribution of the latent coordinates given the outer ones.
+
+Each row that is not normal takes part through a *site*: a parabola in its predictor. With no such
+rows the distribution is exact, and so is the marginal density of the outer coordinates.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from bfmodels.core.arrays import Array
+from bfmodels.estimators.latent.elimination import Eliminator, Factor, Layout
+from bfmodels.estimators.latent.model import LatentModel
+from bfmodels.estimators.target import Target
+
+_BATCH_VALUES = 2**21
+_WORK_OF_A_POINT, _PRODUCTS_AN_ELEMENT = 30_000, 30
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Parabolas about each ``centre``. They were fitted over this ``spread``, at the ``outer`` point."""
+
+    centre: Array
+    spread: Array
+    slope: Array
+    precision: Array
+    outer: Array
+
+
+@dataclass(frozen=True)
+class Normal:
+    """At one outer point. ``slope`` is that of the sites there."""
+
+    scales: Array
+    factor: Factor
+    mean: Array
+    slope: Array
+
+
+def layout_of(model: LatentModel) -> Layout:
+    size = len(model.latent)
+    features = np.arange(len(model.features))
+    owners = sparse.csr_array((np.ones(len(features)), (features, model.features[:, 1])))[:, :size]
+    links = abs(model.curvature)
+    if model.rows is not None:
+        links += abs(model.rows.design).T @ abs(model.rows.design)
+    pattern = (owners.T @ links @ owners + sparse.eye_array(size)).tocsr()
+    ends = np.cumsum([len(each) for each in model.blocks])
+    return Layout.of(pattern, np.split(np.arange(size), ends[:-1]))
+
+
+def in_order(model: LatentModel, layout: Layout) -> LatentModel:
+    """With the latent coordinates numbered as the layout has them."""
+    places = np.append(np.argsort(layout.order), len(layout.order))
+    features = np.column_stack([model.features[:, 0], places[model.features[:, 1]]])
+    return replace(model, blocks=[model.latent[layout.order]], features=features)
+
+
+class Conditional:
+    """``model`` is `in_order`."""
+
+    def __init__(self, model: LatentModel, layout: Layout, sites: Sites | None = None) -> None:
+        self.model, self.layout, self.sites = model, layout, sites
+        size, (scale, column) = len(model.latent), model.features.T
+        precision = -model.curvature
+        if sites is not None and model.rows is not None:
+            precision = precision + model.rows.design.T @ (
+                sites.precision[:, None] * model.rows.design
+            )
+        pairs = precision.tocoo()
+        # The row after the last coordinate holds the terms that are linear.
+        kept = (column[pairs.row] >= column[pairs.col]) & (column[pairs.col] < size)
+        first, second = pairs.row[kept], pairs.col[kept]
+        keys, entry = np.unique(column[second] * (size + 1) + column[first], return_inverse=True)
+        count = len(model.products)
+        products, product = np.unique(scale[first] * count + scale[second], return_inverse=True)
+        self._pairs = np.divmod(products, count)
+        entries = sparse.csr_array(
+            (pairs.data[kept], (entry, product)), shape=(len(keys), len(products))
+        )
+        columns, rows = np.divmod(keys, size + 1)
+        self._entries, self._linear = entries[rows < size], entries[rows == size]
+        self._linear_places = columns[rows == size]
+        self._eliminator = Eliminator(layout, rows[rows < size], columns[rows < size])
+        self._owners = sparse.csr_array((np.ones(len(column)), (column, np.arange(len(column)))))[
+            :size
+        ]
+        rows_work = (
+            0 if model.rows is None else model.rows.design.nnz * (1 + 8 * model.rows.reads_outer)
+        )
+        self.work = (
+            _WORK_OF_A_POINT
+            + layout.work / _PRODUCTS_AN_ELEMENT
+            + model.rest.work
+            + 4 * entries.nnz
+            + rows_work
+        )
+        self.batch = max(
+            1, int(_BATCH_VALUES / (len(keys) + rows_work + layout.work / (layout.border + 1)))
+        )
+
+    def _beside(self, centres: Array, points: Array) -> tuple[Array, Array]:
+        """The rows' log densities one spread above and one below these predictors."""
+        sites, rows = self.sites, self.model.rows
+        assert sites is not None and rows is not None
+        centres = np.broadcast_to(centres, (len(points), len(sites.spread)))
+        up, down = (rows.log_densities(centres + side * sites.spread, points) for side in (1, -1))
+        return up, down
+
+    def _slopes(self, sites: Sites, points: Array) -> Array:
+        """Where the rows read outer coordinates, such as thresholds, the sites' slopes follow those."""
+        if self.model.rows is None or not self.model.rows.reads_outer:
+            return sites.slope[None]
+        slopes = np.subtract(*self._beside(sites.centre, np.vstack([sites.outer, points]))) / 2
+        return sites.slope + (slopes[1:] - slopes[0]) / sites.spread
+
+    def normals(self, points: Array) -> list[Normal | None]:
+        """For at most `batch` outer points; None where there is no such distribution."""
+        model, scales = self.model, self.model.scales(points)
+        products = (scales[:, self._pairs[0]] * scales[:, self._pairs[1]]).T
+        entries = np.ascontiguousarray((self._entries @ products).T)
+        pulls = np.zeros((len(points), len(model.latent)))
+        pulls[:, self._linear_places] = -(self._linear @ products).T
+        slopes = np.zeros((len(points), 0))
+        if self.sites is not None and model.rows is not None:
+            slopes = self._slopes(self.sites, points)
+            at_zero = slopes + self.sites.precision * self.sites.centre
+            pulls += (
+                self._owners @ (model.rows.design.T @ at_zero.T * scales.T[model.features[:, 0]])
+            ).T
+            slopes = np.broadcast_to(slopes, (len(points), slopes.shape[1]))
+        found: list[Normal | None] = []
+        for n, (own, pull) in enumerate(zip(entries, pulls, strict=True)):
+            factor = self._eliminator.factor(own) if np.isfinite(own.sum() + pull.sum()) else None
+            if factor is None:
+                found.append(None)
+                continue
+            mean = factor.colour(factor.whiten(pull[:, None]))[:, 0]
+            found.append(Normal(scales[n], factor, mean, slopes[n]))
+        return found
+
+    def site_heights(self, normal: Normal, predictors: Array) -> Array:
+        """For ``(..., row)`` predictors."""
+        assert self.sites is not None
+        offsets = predictors - self.sites.centre
+        return offsets * (normal.slope - self.sites.precision / 2 * offsets)
+
+    def batches(self, points: Array) -> Iterator[tuple[Array, Array, list[Normal], Array]]:
+        """The numbers of the points that have a distribution, those points, their distributions,
+        and the log integrals of the rest alone: its value at the mean, times the normal's volume.
+
+        The density itself is read at the mean, where an error in that mean matters least.
+        """
+        for start in range(0, len(points), self.batch):
+            found = dict(enumerate(self.normals(points[start : start + self.batch]), start))
+            known = {number: each for number, each in found.items() if each is not None}
+            if known:
+                numbers, normals = np.array(list(known)), list(known.values())
+                means = np.array([each.mean for each in normals])
+                log_dets = np.array([each.factor.log_det for each in normals])
+                logs = self.model.rest(self.model.whole(points[numbers], means))
+                logs += (means.shape[1] * np.log(2 * np.pi) - log_dets) / 2
+                yield numbers, points[numbers], normals, logs
+
+    @property
+    def marginal(self) -> Target:
+        """Of the outer coordinates. With sites it is an approximation, up to a constant."""
+
+        def log_density(points: Array) -> Array:
+            values = np.full(len(points), -np.inf)
+            for numbers, some, normals, logs in self.batches(points):
+                if self.sites is not None:  # the rows' own densities stay sound far from the sites
+                    scales, means = (
+                        np.array([x.scales for x in normals]),
+                        np.array([x.mean for x in normals]),
+                    )
+                    centres = self.model.predictors(scales.T, means.T).T
+                    logs += np.add(*self._beside(centres, some)).sum(axis=1) / 2
+                values[numbers] = logs
+            return values
+
+        return Target(len(self.model.outer), log_density, work=self.work)

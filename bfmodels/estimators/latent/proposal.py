@@ -1,0 +1,86 @@
+"""The proposal for the outer coordinates."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import EstimationError
+from bfmodels.estimators.diagnostics import weights_size
+from bfmodels.estimators.modes.peaks import Mode
+from bfmodels.estimators.proposals.student_mixture import StudentMixture, defensive_mixture
+from bfmodels.estimators.special.copula import Copula, locate
+from bfmodels.estimators.target import Target
+
+_FITTED_POINTS = 512
+_PERIOD, _REFITTED_PERIOD = 8, 2
+_NEARLY_NORMAL_DF, _PROBE = 300, 4.0
+
+
+@dataclass(frozen=True)
+class OuterProposal:
+    """A copula of the density's slices fits closely, and one point in each ``period`` comes from a
+    mixture with long tails, which bounds the weights where it does not."""
+
+    copula: Copula | None
+    student: StudentMixture | None
+    period: int = 1
+
+    @classmethod
+    def around(
+        cls, target: Target, mode: Mode, is_costly: bool, rng: np.random.Generator
+    ) -> "OuterProposal":
+        if not target.dim:
+            return cls(None, None)
+        covariance = mode.axes @ mode.axes.T
+        if is_costly and _is_nearly_normal(target, mode):
+            root = np.linalg.cholesky(covariance)
+            return cls(
+                None, StudentMixture(np.ones(1), mode.centre[None], root[None], _NEARLY_NORMAL_DF)
+            )
+        slices = locate(target, mode.centre, np.diag(np.linalg.inv(covariance)) ** -0.5)
+        if slices is None:
+            raise EstimationError("The outer parameters have no clear peak.")
+        copula = Copula(slices)
+        points = copula.place(rng.random((_FITTED_POINTS, target.dim)))[0]
+        return cls(
+            copula, defensive_mixture(points, np.ones(len(points)), 1, rng, share=0.5), _PERIOD
+        )
+
+    def refitted(self, points: Array, weights: Array, rng: np.random.Generator) -> "OuterProposal":
+        """For a density with a bend that a copula cannot follow."""
+        count = int(np.clip(weights_size(weights) / (15 * points.shape[1]), 1, 5))
+        # Truncated weights keep one lucky point from collapsing the fit (Ionides 2008).
+        weights = np.minimum(weights / weights.sum(), len(points) ** -0.5)
+        return replace(
+            self, student=defensive_mixture(points, weights, count, rng), period=_REFITTED_PERIOD
+        )
+
+    def place(self, uniform: Array) -> tuple[Array, Array]:
+        """Points and their log density, for ``(replicate, point, dim + 3)`` quasi-random numbers.
+
+        The last column picks the part, and each stretch of it holds an even share of a Sobol net.
+        """
+        replicates, uniform = len(uniform), uniform.reshape(-1, uniform.shape[-1])
+        if self.student is None:
+            return uniform[:, :0], np.zeros(len(uniform))
+        points = self.student.place(np.roll(uniform[:, :-1], 2, axis=1))
+        if self.copula is None:
+            return points, self.student.log_density(points)
+        is_close = uniform[:, -1] > 1 / self.period
+        points[is_close] = self.copula.place(uniform[is_close, :-3])[0]
+        close = self.copula.log_density(points) + np.log(self.period - 1)
+        logs = np.logaddexp(close, self.student.log_density(points))
+        if self.period == _REFITTED_PERIOD:
+            return points, logs - np.log(self.period)
+        # The copula's known mass is a control (Owen and Zhou 2000). Its estimate from the same
+        # points errs as the integral's does, by how many of them fell far out.
+        masses = np.exp(close - logs).reshape(replicates, -1).mean(axis=1, keepdims=True)
+        return points, (logs.reshape(replicates, -1) + np.log(masses / (self.period - 1))).ravel()
+
+
+def _is_nearly_normal(target: Target, mode: Mode) -> bool:
+    """Whether it falls as a normal does, to within a tenth, far out along each axis."""
+    axes = _PROBE * np.eye(target.dim)
+    falls = mode.log_height - target(mode.place(np.vstack([axes, -axes])))
+    return bool(np.all(np.abs(falls / (_PROBE**2 / 2) - 1) < 0.1))

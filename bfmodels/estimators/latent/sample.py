@@ -1,0 +1,69 @@
+"""The importance sample of a model with latent coordinates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bfmodels.core.arrays import Array
+from bfmodels.estimators.estimate import Average
+from bfmodels.estimators.latent.proposal import OuterProposal
+from bfmodels.estimators.latent.weights import Weigher
+from bfmodels.estimators.special.nested_sample import NestedSample
+from bfmodels.estimators.special.sobol import UniformPoints
+
+REPLICATES = 16
+_MOST_WORK, _MOST_VALUES = 2e9, 2e7
+_MOST_SIZE, _MOST_DRAWS = 256, 32_768
+
+
+def weighed(
+    weigher: Weigher, proposal: OuterProposal, uniform: Array, rng: np.random.Generator, keep: bool
+) -> NestedSample:
+    """Its points are whole if asked to ``keep`` them, and else only the outer ones."""
+    outer, log_proposal = proposal.place(uniform)
+    found = weigher(outer, rng, keep)
+    logs = found.log_weights - np.log(found.log_weights.shape[1]) - log_proposal[:, None]
+    arrays = (found.points if keep else outer[:, None], logs, found.least_pivots)
+    return NestedSample(*(x.reshape(*uniform.shape[:2], *x.shape[1:]) for x in arrays))
+
+
+@dataclass(frozen=True, eq=False)
+class LatentSample:
+    """Draws of all coordinates. An estimate needs far fewer, so they are made when first asked for.
+
+    ``efficiency`` is the share of its draws that count.
+    """
+
+    weigher: Weigher
+    proposal: OuterProposal
+    efficiency: float
+    seed: int
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _sample(self) -> NestedSample:
+        rng, model = np.random.default_rng(self.seed), self.weigher.conditional.model
+        affordable = _MOST_WORK / (REPLICATES * self.weigher.conditional.work)
+        size = (
+            int(np.clip(2 ** np.floor(np.log2(affordable)), 4, _MOST_SIZE))
+            if len(model.outer)
+            else 4
+        )
+        wanted = _MOST_DRAWS if model.rows is None else _MOST_DRAWS / 8 / self.efficiency
+        draws = min(wanted, _MOST_VALUES / model.dim) / (REPLICATES * size)
+        weigher = replace(self.weigher, draws=2 * int(np.ceil(draws / 2)))
+        uniform = UniformPoints(len(model.outer) + 3, REPLICATES, rng, size).between(0, size)
+        return weighed(weigher, self.proposal, uniform, rng, keep=True)
+
+    def resample(self, size: int, rng: np.random.Generator) -> Array:
+        return self._sample.resample(size, rng)
+
+    def log_means(self, log_functions: Callable[[Array], Array]) -> list[Average]:
+        return self._sample.log_means(log_functions)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {
+            key: x for key, x in vars(self).items() if key != "_sample"
+        }  # it follows from the seed
