@@ -65,7 +65,7 @@ class Snapshot:
 
     def starts(self, count: int, rng: np.random.Generator) -> Array:
         """Points of the prior at which the data are possible."""
-        return self.prior_points.possible(self.target, count, rng)
+        return self.prior_points.possible(self.density.values, count, rng)
 
     def require_sound(self, *, allow_improper: bool) -> None:
         """Raise every problem at once."""
@@ -82,7 +82,7 @@ class Snapshot:
             if len(self.starts(2, rng)) or len(self.starts(32, rng)):
                 return
             probes = self.prior_points.overdispersed(32, rng, 1)
-        elif np.isfinite(self.target(probes := np.empty((1, 0)))[0]):
+        elif np.isfinite(self.density.values(probes := np.empty((1, 0)))[0]):
             return
         data = observed_values(self.model)
         for name, values in self.density.term_values(probes).items():

@@ -191,7 +191,7 @@ def breakable(density: Density, prior: PriorPoints, rng: np.random.Generator) ->
             )
             breaking = least < -need.slack
         # A requirement may sit in a branch that is not taken where it fails.
-        if not breaking.any() or np.isfinite(density.target(points[breaking])).any():
+        if not breaking.any() or np.isfinite(density.values(points[breaking])).any():
             continue
         if depends_on(space, need.margin):
             broken.append(need)

@@ -57,8 +57,17 @@ class Density:
         return cls(Space(model), model.observed_RVs + model.potentials)
 
     @cached_property
+    def _program(self) -> tuple[Variable, Program]:
+        return _summed(self.space, [self.total()])
+
+    @cached_property
+    def values(self) -> Target:
+        """Without the gradient, which takes as long again to derive."""
+        return _as_target(self.space, *self._program, with_gradient=False)
+
+    @cached_property
     def target(self) -> Target:
-        return sum_as_target(self.space, [self.total()])
+        return _as_target(self.space, *self._program, with_gradient=True)
 
     @property
     def is_differentiable(self) -> bool:
@@ -115,8 +124,15 @@ def _without_zero_sum_check(term: Variable) -> Variable:
 
 def sum_as_target(space: Space, terms: Sequence[Variable], *, with_gradient: bool = True) -> Target:
     """The sum of all elements of expressions in the unconstrained values."""
+    return _as_target(space, *_summed(space, terms), with_gradient=with_gradient)
+
+
+def _summed(space: Space, terms: Sequence[Variable]) -> tuple[Variable, Program]:
     total = stabilised(pt.add(pt.constant(np.float64(0)), *(term.sum() for term in terms)))
-    program = space.program([total])
+    return total, space.program([total])
+
+
+def _as_target(space: Space, total: Variable, program: Program, *, with_gradient: bool) -> Target:
     differenced = program.compiled and space.dim <= _MOST_DIFFERENCED
     gradient = (
         None

@@ -193,7 +193,8 @@ def _read(
         np.array([[*each, *[-1] * (width + 1 - len(each))] for each in forms.scales]),
         np.array(list(forms.features)),
         quadratic.matrix(),
-        sum_as_target(space, [rest], with_gradient=False),
+        density.values,
+        sum_as_target(space, [rest], with_gradient=False) if sites else density.values,
         _rows(forms, sites, outer) if sites else None,
         all(map(_is_plain_scale, outer)) and not _bends(forms),
     )

@@ -25,7 +25,7 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class LatentModel:
-    """The log density is ``rest`` plus that of the ``rows``.
+    """The log density, ``target``, is ``rest`` plus that of the ``rows``.
 
     Attributes
     ----------
@@ -49,6 +49,7 @@ class LatentModel:
     products: Array
     features: Array
     curvature: sparse.csr_array
+    target: Target
     rest: Target
     rows: Rows | None
     has_plain_scales: bool

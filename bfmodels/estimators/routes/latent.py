@@ -25,12 +25,12 @@ from bfmodels.estimators.latent.weights import Weigher, rule_for
 from bfmodels.estimators.modes.peaks import Mode
 from bfmodels.estimators.special.nested_sample import NestedSample
 from bfmodels.estimators.special.sobol import UniformPoints
-from bfmodels.estimators.target import Budget, Target
+from bfmodels.estimators.target import Budget
 
 FEWEST_LATENT, MOST_OUTER = 16, 16
 _FIRST_SIZE, _FRUGAL_SIZE, _LAST_SIZE = 32, 4, 2_048
 _PRIOR_POINTS, _MOST_REFITS, _ADAPTATIONS = 32, 60, 2
-_COSTLY, _CHEAP_WORK, _MOST_WORK = 5e6, 4e7, 2e10
+_COSTLY, _CHEAP_WORK, _MOST_WORK = 5e6, 2e7, 2e10
 _EFFICIENT = 0.5
 _CHECKED_POINTS = 16
 # Below this share of its diagonal entry, a pivot has too few digits left for the determinant.
@@ -52,15 +52,14 @@ def integrate_latent(integral: Integral, budget: Budget, rng: np.random.Generato
         weigher = Weigher(conditional, 2)
     else:
         weigher, mode = _approximated(conditional, prior, budget, rng)
-    marginal = budget.guarding(weigher.conditional.marginal)
+    marginal = budget.guarding(weigher.marginal(int(rng.integers(2**62))))
     proposal = OuterProposal.around(marginal, mode, is_costly and model.rows is None, rng)
     if proposal.copula is not None:
-        require_one_peak(marginal, mode, prior[:, model.outer], model.has_plain_scales)
+        rough = budget.guarding(weigher.conditional.marginal)
+        require_one_peak(rough, mode, prior[:, model.outer], model.has_plain_scales)
     estimate, sample = _sampled(weigher, proposal, budget, rng)
     _require_sound_weights(estimate, sample, budget)
-    _confirm(
-        integral.target, weigher, sample.resample(_CHECKED_POINTS // (1 + 3 * is_costly), rng), rng
-    )
+    _confirm(weigher, sample.resample(_CHECKED_POINTS // (1 + 3 * is_costly), rng), rng)
     if model.rows is None and not len(model.outer):
         rounding = error_model.RELATIVE_LOG_ERROR * abs(estimate.log_value)
         mcse = error_model.LINEAR_QUADRATURE_ERROR + rounding
@@ -135,8 +134,9 @@ def _require_sound_weights(estimate: Estimate, sample: NestedSample, budget: Bud
         raise EstimationError("A scale is too near zero for the digits of the factorisation.")
 
 
-def _confirm(target: Target, weigher: Weigher, outer: Array, rng: np.random.Generator) -> None:
+def _confirm(weigher: Weigher, outer: Array, rng: np.random.Generator) -> None:
     """At points of the final sample, the density as it was read from the graph must be the model's."""
+    target = weigher.conditional.model.target
     found = replace(weigher, draws=2)(outer, rng, keep=True)
     read, true = found.log_density[:, 0], target(found.points[:, 0])
     rounding = 1e-4 + 1e-10 * np.abs(true) + 1e-14 * target.dim / found.least_pivots
