@@ -42,6 +42,10 @@ STRAY_MASS = 1.0
 # Two estimates of one integral that each claim less than their gap share that gap as error.
 GAP_BETWEEN_RUNS = 0.5
 
+# A part of a density with less than one point's share of the mass is often missed by all replicates
+# alike. So this many points' shares count as error in a sample of a few hundred.
+UNSAMPLED_POINTS = 0.5
+
 # A grid ends where its outer shell holds less than this share of the mass.
 CUT_TAILS = 1e-10
 

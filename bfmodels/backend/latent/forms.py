@@ -188,7 +188,8 @@ class Forms:
                 return sparse.csr_array(entries, shape=(size, form.shape[0])) @ form
         if not self.reads(variable):
             return self._as_atoms(variable)
-        return picking(sums, size).T @ self.product([self.of(first)[left], self.of(second)[right]])
+        products = self.product([self.of(first)[left], self.of(second)[right]])
+        return picking(sums, size).T.tocsr() @ products
 
     def _as_atoms(self, variable: Variable) -> Form:
         """Elements of an elementwise Op that have equal inputs, as within a group, share an atom."""

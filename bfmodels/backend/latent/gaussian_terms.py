@@ -182,7 +182,7 @@ def _read(
             del quadratic.products[known:]
             sites.append(_Site(name, term, _predictor(forms, term)))
     outer = [block for block in space.blocks if block not in latent]
-    atoms = _outer_function(outer, [pt.concatenate([*forms.atoms, np.ones(1)])])
+    atoms = _outer_function(outer, [pt.concatenate([*forms.atoms, pt.ones(1)])])
     width = max(map(len, forms.scales))
     columns = [np.arange(x.columns.start, x.columns.stop) for x in latent]
     rest = density.total(without=[each.name for each in sites])

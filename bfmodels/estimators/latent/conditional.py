@@ -16,18 +16,24 @@ from bfmodels.estimators.latent.model import LatentModel
 from bfmodels.estimators.target import Target
 
 _BATCH_VALUES = 2**21
+_MOST_STEPS = 2
 _WORK_OF_A_POINT, _PRODUCTS_AN_ELEMENT = 30_000, 30
 
 
 @dataclass(frozen=True)
 class Sites:
-    """Parabolas about each ``centre``. They were fitted over this ``spread``, at the ``outer`` point."""
+    """Parabolas about each ``centre``. They were fitted over this ``spread``, at the ``outer`` point.
+
+    Their slopes change by a row of ``tilts`` for each step from there along one of the ``steps``.
+    """
 
     centre: Array
     spread: Array
     slope: Array
     precision: Array
     outer: Array
+    steps: Array | None = None
+    tilts: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -110,12 +116,18 @@ class Conditional:
         up, down = (rows.log_densities(centres + side * sites.spread, points) for side in (1, -1))
         return up, down
 
-    def _slopes(self, sites: Sites, points: Array) -> Array:
-        """Where the rows read outer coordinates, such as thresholds, the sites' slopes follow those."""
-        if self.model.rows is None or not self.model.rows.reads_outer:
-            return sites.slope[None]
-        slopes = np.subtract(*self._beside(sites.centre, np.vstack([sites.outer, points]))) / 2
-        return sites.slope + (slopes[1:] - slopes[0]) / sites.spread
+    def slopes(self, points: Array) -> Array:
+        """Of the sites. Where the rows read outer coordinates, such as thresholds, they follow those."""
+        sites, rows = self.sites, self.model.rows
+        assert sites is not None and rows is not None
+        slopes = sites.slope[None]
+        if sites.steps is not None:
+            along = np.linalg.solve(sites.steps.T, (points - sites.outer).T).T
+            slopes = slopes + np.clip(np.hstack([along, -along]), 0, _MOST_STEPS) @ sites.tilts
+        if rows.reads_outer:
+            own = np.subtract(*self._beside(sites.centre, np.vstack([sites.outer, points]))) / 2
+            slopes = slopes + (own[1:] - own[0]) / sites.spread
+        return slopes
 
     def normals(self, points: Array) -> list[Normal | None]:
         """For at most `batch` outer points; None where there is no such distribution."""
@@ -126,7 +138,7 @@ class Conditional:
         pulls[:, self._linear_places] = -(self._linear @ products).T
         slopes = np.zeros((len(points), 0))
         if self.sites is not None and model.rows is not None:
-            slopes = self._slopes(self.sites, points)
+            slopes = self.slopes(points)
             at_zero = slopes + self.sites.precision * self.sites.centre
             pulls += (
                 self._owners @ (model.rows.design.T @ at_zero.T * scales.T[model.features[:, 0]])

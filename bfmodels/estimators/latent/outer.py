@@ -6,13 +6,15 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
+from bfmodels.estimators.latent.model import LatentModel
 from bfmodels.estimators.modes.peaks import NEGLIGIBLE_LOG_MASS, Mode, joined, locate_modes
 from bfmodels.estimators.target import Target, unless_it_fails
 
 _STEPS, _STENCIL = 60, 0.3
 _FRACTIONS = np.array([1.0, 2.5, 0.4, 0.1])
 _SHORT_FRACTIONS = 0.1 ** np.arange(2, 6)
-_RAISED = 4.0  # in the log of a scale
+_RAISED, _LOWERED = 3.0, 2.0  # in the log of a scale
+_LOW = 9.0  # in the log of a mass
 
 
 def _local_shape(target: Target, mode: Mode) -> tuple[float, Array, Array]:
@@ -50,13 +52,17 @@ def newton_step(target: Target, mode: Mode) -> tuple[Mode, bool]:
     return Mode(tried[heights.argmax()], axes, float(heights.max())), False
 
 
-def peak_near(target: Target, mode: Mode, known: Mode | None = None) -> Mode:
-    """The climb ends early if it comes within the mass of a ``known`` peak."""
+def peak_near(
+    target: Target, mode: Mode, known: Mode | None = None, floor: float = -np.inf
+) -> Mode:
+    """The climb ends early if it comes within the mass of a ``known`` peak, or slows down
+    far below the ``floor``."""
     for _ in range(_STEPS):
-        mode, is_peak = newton_step(target, mode)
+        last, (mode, is_peak) = mode, newton_step(target, mode)
+        is_hopeless = 0 < mode.log_height - last.log_height < (floor - mode.log_height) / 10
         if known is not None and known.squared_distance(mode.centre[None]) < 2 * target.dim + 9:
             return known
-        if is_peak:
+        if is_peak or is_hopeless:
             return mode
     raise EstimationError("The outer parameters have no clear peak.")
 
@@ -65,17 +71,45 @@ def rough_start(prior: Array) -> Mode:
     return Mode(np.median(prior, axis=0), prior.std(axis=0) / 10, 0.0)
 
 
-def require_one_peak(target: Target, mode: Mode, prior: Array, are_scales: bool) -> None:
+def _are_scales(model: LatentModel, mode: Mode) -> Array:
+    moved = model.scales(mode.centre + np.eye(len(mode.centre)))
+    return (moved != model.scales(mode.centre[None])).any(axis=1)
+
+
+def shoulders(target: Target, mode: Mode, model: LatentModel) -> list[Mode]:
+    """Where one scale has fallen away and the others have taken over its part of the variance.
+
+    Slices through the peak do not show such mass, and a sample that misses it is low but sure.
+    """
+    found, precision = [], np.linalg.inv(mode.axes @ mode.axes.T)
+    for column in np.flatnonzero(_are_scales(model, mode)):
+        others, lowered = np.arange(target.dim) != column, mode.centre.copy()
+        lowered[column] -= _LOWERED
+        rest, place = target.sliced(np.flatnonzero(others), lowered)
+        axes = np.linalg.cholesky(np.linalg.inv(precision[np.ix_(others, others)]))
+        with unless_it_fails():
+            peak = peak_near(rest, Mode(lowered[others], axes, 0.0), floor=mode.log_height - _LOW)
+            axes = _LOWERED * np.eye(target.dim)  # wide enough for the tail down to zero
+            axes[np.ix_(others, others)] = peak.axes
+            centre = place(peak.centre[None])
+            found.append(Mode(centre[0], axes, float(target(centre)[0])))
+    return [each for each in found if each.log_mass > mode.log_mass - _LOW]
+
+
+def require_one_peak(target: Target, mode: Mode, prior: Array, model: LatentModel) -> None:
     """Scales have a second mode where one of them takes over the variance of the others, so a climb
     starts with each one raised. Of other parameters nothing is known, and they get the full search.
     """
     rivals: list[Mode] = []
-    if are_scales:
-        start = rough_start(prior)
-        for raised in np.eye(target.dim, dtype=bool):
-            centre = np.where(raised, mode.centre + _RAISED, np.minimum(mode.centre, start.centre))
+    prior = prior[:, model.outer]
+    if model.has_plain_scales:
+        start, units = rough_start(prior), np.eye(target.dim, dtype=bool)
+        are_scales = _are_scales(model, mode)
+        lowered = np.where(are_scales, np.minimum(mode.centre, start.centre), mode.centre)
+        for raised in units[are_scales]:
+            centre = np.where(raised, mode.centre + _RAISED, lowered)
             with unless_it_fails():
-                rivals.append(peak_near(target, replace(start, centre=centre), mode))
+                rivals.append(peak_near(target, replace(mode, centre=centre), mode))
     elif target.dim:
         rng = np.random.default_rng(0)
         rivals = locate_modes(target, lambda count: rng.choice(prior, count, count > len(prior)))

@@ -1,5 +1,6 @@
 """The proposal for the outer coordinates."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from bfmodels.estimators.special.copula import Copula, locate
 from bfmodels.estimators.target import Target
 
 _FITTED_POINTS = 512
-_PERIOD, _REFITTED_PERIOD = 8, 2
+_PERIOD, _LEAST_PERIOD = 8, 2
 _NEARLY_NORMAL_DF, _PROBE = 300, 4.0
 
 
@@ -28,7 +29,12 @@ class OuterProposal:
 
     @classmethod
     def around(
-        cls, target: Target, mode: Mode, is_costly: bool, rng: np.random.Generator
+        cls,
+        target: Target,
+        mode: Mode,
+        beside: Callable[[], list[Mode]],
+        is_costly: bool,
+        rng: np.random.Generator,
     ) -> "OuterProposal":
         if not target.dim:
             return cls(None, None)
@@ -43,18 +49,26 @@ class OuterProposal:
             raise EstimationError("The outer parameters have no clear peak.")
         copula = Copula(slices)
         points = copula.place(rng.random((_FITTED_POINTS, target.dim)))[0]
-        return cls(
-            copula, defensive_mixture(points, np.ones(len(points)), 1, rng, share=0.5), _PERIOD
-        )
+        student = defensive_mixture(points, np.ones(len(points)), 1, rng, share=0.5)
+        if shoulders := beside():
+            roots = np.linalg.cholesky(np.array([x.axes @ x.axes.T for x in shoulders]))
+            shares, means = (
+                np.ones(len(roots)) / len(roots),
+                np.array([x.centre for x in shoulders]),
+            )
+            student = student.blended(StudentMixture(shares, means, roots), 0.5)
+        return cls(copula, student, _PERIOD)
 
     def refitted(self, points: Array, weights: Array, rng: np.random.Generator) -> "OuterProposal":
-        """For a density with a bend that a copula cannot follow."""
-        count = int(np.clip(weights_size(weights) / (15 * points.shape[1]), 1, 5))
+        """With more points from the mixture, which is fitted to the mass that the copula misses."""
+        assert self.copula is not None and self.student is not None
+        close = self.copula.log_density(points) - self.student.log_density(points)
+        covered = self.period / (self.period - 1 + np.exp(-close)) / len(points)
         # Truncated weights keep one lucky point from collapsing the fit (Ionides 2008).
-        weights = np.minimum(weights / weights.sum(), len(points) ** -0.5)
-        return replace(
-            self, student=defensive_mixture(points, weights, count, rng), period=_REFITTED_PERIOD
-        )
+        missed = np.clip(weights - 1.5 * covered, 0, len(points) ** -0.5) + weights / 100
+        count = int(np.clip(weights_size(missed) / (5 * points.shape[1]), 1, 4))
+        student = self.student.blended(defensive_mixture(points, missed, count, rng), 0.7)
+        return replace(self, student=student, period=max(self.period // 2, _LEAST_PERIOD))
 
     def place(self, uniform: Array) -> tuple[Array, Array]:
         """Points and their log density, for ``(replicate, point, dim + 3)`` quasi-random numbers.
@@ -71,7 +85,7 @@ class OuterProposal:
         points[is_close] = self.copula.place(uniform[is_close, :-3])[0]
         close = self.copula.log_density(points) + np.log(self.period - 1)
         logs = np.logaddexp(close, self.student.log_density(points))
-        if self.period == _REFITTED_PERIOD:
+        if self.period == _LEAST_PERIOD:
             return points, logs - np.log(self.period)
         # The copula's known mass is a control (Owen and Zhou 2000). Its estimate from the same
         # points errs as the integral's does, by how many of them fell far out.

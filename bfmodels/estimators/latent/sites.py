@@ -5,6 +5,8 @@ posterior's own spread it ends at the closest normal distribution (Opper and Arc
 mean allows for skew and whose importance weights vary far less.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
@@ -19,6 +21,7 @@ _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 _NEWTON_STEPS, _SETTLED = 60, 0.3
 _SHARES = 0.5 ** np.arange(12)
 _DRAWS = 64
+_STEP = 1.5  # in standard deviations of the outer coordinates
 
 
 def _fitted(model: LatentModel, outer: Array, centre: Array, spread: Array) -> Sites:
@@ -76,3 +79,26 @@ def refitted(conditional: Conditional, outer: Array, rng: np.random.Generator) -
     noise = rng.standard_normal((len(normal.mean), _DRAWS))
     sites = _fitted(model, outer, *_spreads(model, normal, noise))
     return Conditional(model, conditional.layout, sites)
+
+
+def tilted(conditional: Conditional, axes: Array, rng: np.random.Generator) -> Conditional:
+    """With slopes that put the mean where sites of their own would, as the outer point moves.
+
+    A wider scale makes the effects more skewed, which shifts their mean. Parabolas miss that.
+    """
+    sites, model = conditional.sites, conditional.model
+    assert sites is not None
+    if not len(model.outer):
+        return conditional
+    steps, tilts = _STEP * axes.T, []
+    for outer in sites.outer + np.vstack([steps, -steps]):
+        own = refitted(refitted(conditional, outer, rng), outer, rng)
+        assert own.sites is not None
+        normal = _normal(own, outer)
+        predictors = model.predictors(normal.scales, normal.mean[:, None])[:, 0]
+        wanted = own.sites.slope - own.sites.precision * (predictors - own.sites.centre)
+        given = conditional.slopes(outer[None])[0] - sites.precision * (predictors - sites.centre)
+        tilts.append(wanted - given)
+    return Conditional(
+        model, conditional.layout, replace(sites, steps=steps, tilts=np.array(tilts))
+    )

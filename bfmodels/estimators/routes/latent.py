@@ -5,6 +5,7 @@ proposal, and the weights correct it.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.special import logsumexp
@@ -18,7 +19,13 @@ from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import Integral
 from bfmodels.estimators.latent import sites
 from bfmodels.estimators.latent.conditional import Conditional, in_order, layout_of
-from bfmodels.estimators.latent.outer import newton_step, peak_near, require_one_peak, rough_start
+from bfmodels.estimators.latent.outer import (
+    newton_step,
+    peak_near,
+    require_one_peak,
+    rough_start,
+    shoulders,
+)
 from bfmodels.estimators.latent.proposal import OuterProposal
 from bfmodels.estimators.latent.sample import REPLICATES, LatentSample, weighed
 from bfmodels.estimators.latent.weights import Weigher, rule_for
@@ -53,10 +60,10 @@ def integrate_latent(integral: Integral, budget: Budget, rng: np.random.Generato
     else:
         weigher, mode = _approximated(conditional, prior, budget, rng)
     marginal = budget.guarding(weigher.marginal(int(rng.integers(2**62))))
-    proposal = OuterProposal.around(marginal, mode, is_costly and model.rows is None, rng)
-    if proposal.copula is not None:
-        rough = budget.guarding(weigher.conditional.marginal)
-        require_one_peak(rough, mode, prior[:, model.outer], model.has_plain_scales)
+    beside = partial(shoulders, budget.guarding(weigher.conditional.marginal), mode, model)
+    proposal = OuterProposal.around(marginal, mode, beside, is_costly and model.rows is None, rng)
+    if model.rows is None and proposal.copula is not None:
+        require_one_peak(marginal, mode, prior, model)
     estimate, sample = _sampled(weigher, proposal, budget, rng)
     _require_sound_weights(estimate, sample, budget)
     _confirm(weigher, sample.resample(_CHECKED_POINTS // (1 + 3 * is_costly), rng), rng)
@@ -82,6 +89,8 @@ def _approximated(
         if (arrivals := arrivals + is_peak) == 2:
             conditional = sites.refitted(conditional, mode.centre, rng)
             mode = peak_near(budget.guarding(conditional.marginal), mode)
+            require_one_peak(budget.guarding(conditional.marginal), mode, prior, model)
+            conditional = sites.tilted(conditional, mode.axes, rng)
             typical = mode.place(rng.standard_normal((4, len(model.outer))))
             weigher = Weigher(conditional, 2, rule_for(conditional, typical))
             # A factorisation serves as many draws as cost about twice what it does.
@@ -107,28 +116,43 @@ def _sampled(
         # At this share of the target, a Bayes factor of two such estimates meets it too.
         is_done = estimate.mcse < budget.target_mcse / (8 if work < _CHEAP_WORK else 1.42)
         efficiency = estimate.diagnostics["effective_points"] / (size * REPLICATES)
-        if efficiency < _EFFICIENT and size == first and dim and adaptations < _ADAPTATIONS:
+        is_poor = (efficiency < _EFFICIENT and size == first) or _is_heavy(estimate, sample)
+        if is_poor and proposal.copula is not None and adaptations < _ADAPTATIONS:
             outer, shares = sample.points.reshape(-1, dim), sample.shares.sum(axis=2).ravel()
             proposal, parts, adaptations = (
                 proposal.refitted(outer, shares, rng),
                 [],
                 adaptations + 1,
             )
-            uniform = UniformPoints(dim + 3, REPLICATES, rng, _LAST_SIZE)
-        elif is_done or work > _MOST_WORK or size == _LAST_SIZE or budget.seconds_left < 0:
+            size, uniform = first, UniformPoints(dim + 3, REPLICATES, rng, _LAST_SIZE)
+        elif (
+            (is_done and not _is_heavy(estimate, sample))
+            or work > _MOST_WORK
+            or size == _LAST_SIZE
+            or budget.seconds_left < 0
+        ):
             break
         else:
             size *= 2
+    if proposal.copula is not None:
+        unsampled = error_model.UNSAMPLED_POINTS / (size * REPLICATES)
+        estimate = replace(estimate, mcse=float(np.hypot(estimate.mcse, unsampled)))
     share = weights_size(sample.shares.ravel()) / sample.shares.size
     whole = LatentSample(weigher, proposal, share, int(rng.integers(2**62)))
     summed = logsumexp(sample.log_weights, axis=2, keepdims=True)
     return replace(estimate, sample=whole), replace(sample, log_weights=summed)
 
 
+def _is_heavy(estimate: Estimate, sample: NestedSample) -> bool:
+    """A tail's shape says little while all weights are alike, or the largest is within the error."""
+    shares = sample.shares.sum(axis=2)
+    is_large = shares.max() > max(4 / shares.size, estimate.mcse / 2)
+    return bool(is_large and estimate.diagnostics["pareto_k"] > PARETO_K_LIMIT)
+
+
 def _require_sound_weights(estimate: Estimate, sample: NestedSample, budget: Budget) -> None:
     shares = sample.shares[..., 0]
-    is_heavy = estimate.diagnostics["pareto_k"] > PARETO_K_LIMIT and shares.max() > 10 / shares.size
-    if is_heavy or estimate.mcse > max(2 * budget.target_mcse, 0.02):
+    if _is_heavy(estimate, sample) or estimate.mcse > max(2 * budget.target_mcse, 0.02):
         raise EstimationError("The conditional distributions are too far from normal.")
     if shares[sample.narrowest < _LEAST_PIVOT].sum() > estimate.mcse / 10 + 1e-9:
         raise EstimationError("A scale is too near zero for the digits of the factorisation.")

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from bfmodels.core.errors import BayesFactorError, EstimationError, InputError, refusing
+from bfmodels.core.errors import BayesFactorError, EstimationError, InputError, ModelError, refusing
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import FEWEST_DRAWS, Integral, solve_reduced
@@ -120,6 +120,13 @@ def _closed_form(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
     return integral.closed_form
 
 
+def _latent_block(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
+    try:
+        return integrate_latent(integral, budget, rng)
+    except ModelError as error:  # in a graph of our making, which is no fault of the model
+        raise EstimationError(str(error)) from error
+
+
 def _sharp_quadrature(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
     estimate = quadrature.sharp_quadrature(integral.target, _modes(integral, budget, rng), budget)
     if estimate is None:
@@ -215,7 +222,7 @@ _has_sound_trace = _unless(lambda x: not x.trace or x.trace.is_poor, "a sound tr
 ROUTES = (
     Route("point", set(Method), _no_point, _at_the_point),
     Route("closed form", {_AUTO, _EXACT}, _no_closed_form, _closed_form),
-    Route("latent block", {_AUTO}, _has_sound_trace, integrate_latent),
+    Route("latent block", {_AUTO}, _has_sound_trace, _latent_block),
     Route("slice of the parent", {_AUTO, Method.SAVAGE_DICKEY}, _no_slice, _savage_dickey),
     Route(
         "bridge on a sound trace",

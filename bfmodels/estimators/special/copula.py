@@ -159,7 +159,7 @@ def _precision(at_corners: Array, stretch: Array) -> Array:
     along, across = at_corners.reshape(2, 2, -1).sum(axis=0)
     mixed = (across - along) / 1.96 * stretch[first] * stretch[second]
     precision = np.eye(len(stretch))
-    if np.abs(mixed).max() > _WEAK_CORRELATION:
+    if np.abs(mixed).max(initial=0) > _WEAK_CORRELATION:
         precision[first, second] = precision[second, first] = mixed
         precision += max(0.0, 0.05 - np.linalg.eigvalsh(precision)[0]) * np.eye(len(stretch))
     return precision
