@@ -46,7 +46,8 @@ def _share(problem: Problem, base: Fit, inequalities: Inequalities, budget: Budg
         if mean.effective_size >= _FEWEST_IN_REGION and mean.mcse <= budget.target_mcse / 2:
             shared |= {f"{base.problem.token}:{n}": float(x) for n, x in enumerate(mean.errors)}
             # Points that all agree say no more than that the other side has less than one's mass.
-            return RegionShare(mean.log_value, shared, 1 / mean.effective_size, whole.method)
+            method = Method.IMPORTANCE if whole.method == Method.EXACT else whole.method
+            return RegionShare(mean.log_value, shared, 1 / mean.effective_size, method)
     inside = integral_inside(base, inequalities, budget, problem.rng("inside"))
     del shared[base.problem.token]  # the base's own integral drops out, and with it that error
     share = replace(inside, log_value=inside.log_value - whole.log_value)

@@ -46,11 +46,7 @@ class LatentSample:
     def _sample(self) -> NestedSample:
         rng, model = np.random.default_rng(self.seed), self.weigher.conditional.model
         affordable = _MOST_WORK / (REPLICATES * self.weigher.conditional.work)
-        size = (
-            int(np.clip(2 ** np.floor(np.log2(affordable)), 4, _MOST_SIZE))
-            if len(model.outer)
-            else 4
-        )
+        size = int(np.clip(2 ** np.floor(np.log2(affordable)), 4, _MOST_SIZE))
         wanted = _MOST_DRAWS if model.rows is None else _MOST_DRAWS / 8 / self.efficiency
         draws = min(wanted, _MOST_VALUES / model.dim) / (REPLICATES * size)
         weigher = replace(self.weigher, draws=2 * int(np.ceil(draws / 2)))
