@@ -1,17 +1,22 @@
-"""The test of a fixed effect with 40 subjects, 40 items and random slopes; and the audit's cost."""
+"""The test of a fixed effect in a mixed model: a whole comparison, beside sampling and lme4.
 
+Each tool runs on one thread in a new process, with its imports done. Times are CPU seconds.
+"""
+
+import io
+import subprocess
 import sys
+import tempfile
 import time
-from unittest import mock
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 
 import bfmodels as bf
-from benchmarks.nested import seconds
-from benchmarks.traces import PROBLEMS, as_stored, sampled
-from bfmodels.backend.draws.traces import checked_trace
+from benchmarks.evidence import rscript
+from benchmarks.processes import ONE_THREAD, in_process, peak_megabytes
 
 
 def trials(subjects=40, items=40, seed=0):
@@ -32,56 +37,73 @@ def trials(subjects=40, items=40, seed=0):
     )
 
 
-def fixed_effect(outcome, family):
-    full = bf.glm(f"{outcome} ~ cue + (1 + cue|subject) + (1 + cue|item)", trials(), family=family)
-    sample = pm.sample
-    for seed in range(5):
-        sampling = []
-
-        def timed_sample(sampling=sampling, **options):
-            start, trace = time.perf_counter(), sample(**options)
-            sampling.append(time.perf_counter() - start)
-            return trace
-
-        start = time.perf_counter()
-        with mock.patch("pymc.sample", timed_sample):
-            result = bf.compare(
-                {"H1": full, "H0": full.where("cue = 0")}, random_seed=seed, progressbar=False
-            )
-        rest = time.perf_counter() - start - sum(sampling)
-        print(
-            f"{family}, seed {seed}: log BF {result.log_bf('H1', 'H0'):.4f} ± "
-            f"{result.mcse('H1', 'H0'):.4f}; "
-            f"{len(sampling)} fits {sum(sampling):.1f} s, the rest {rest:.1f} s",
-            flush=True,
-        )
+def mostly_correct(subjects=25, items=300):
+    rng = np.random.default_rng(0)
+    subject, item = np.divmod(np.arange(subjects * items), items)
+    sign = (subject + item) % 2 - 0.5
+    linear = 3.4 + rng.normal(0, 0.6, subjects)[subject] + rng.normal(0, 0.9, items)[item]
+    linear += sign * rng.normal(0.3, 0.3, subjects)[subject]
+    correct = (linear + rng.logistic(size=len(sign)) > 0).astype(int)
+    cue = np.where(sign > 0, "valid", "invalid")
+    return pd.DataFrame({"subject": subject, "item": item, "cue": cue, "correct": correct})
 
 
-def audit_cost(name):
-    """The audit, beyond the log density that the estimate needs anyway, over the rest of the call."""
-    model = PROBLEMS[name]().model
-    trace = as_stored(model, sampled(name, 1)[0])
+def from_lme4(name):
+    script = f"write.csv(lme4::{name}, row.names = FALSE)"
+    return pd.read_csv(io.BytesIO(subprocess.check_output(["Rscript", "-e", script])))
 
-    def audit():
-        snapshot = bf.Hypothesis(model).frozen().snapshot()
-        space, target = snapshot.space, snapshot.target
-        return seconds(
-            lambda: (
-                snapshot.require_sound(allow_improper=False),
-                checked_trace(space, target, trace),
-            )
-        )
 
-    extra, whole = (
-        min(audit() for _ in range(3)),
-        min(seconds(lambda: bf.evidence(model, trace)) for _ in range(3)),
-    )
-    print(f"{name}: the audit and trace checks add {extra / (whole - extra):.0%}")
+SLOPES = "(1 + cue|subject) + (1 + cue|item)"
+# The data, the outcome, the tested term, the other terms, and the family.
+CASES = {
+    "sleepstudy": (lambda: from_lme4("sleepstudy"), "Reaction", "Days", "(1 + Days|Subject)", "gaussian"),
+    "lognormal": (trials, "rt", "cue", SLOPES, "lognormal"),
+    "lognormal_400": (lambda: trials(400), "rt", "cue", SLOPES, "lognormal"),
+    "logistic": (trials, "correct", "cue", SLOPES, "bernoulli"),
+    "accurate": (mostly_correct, "correct", "cue", "(1 + cue|subject) + (1|item)", "bernoulli"),
+    "VerbAgg": (lambda: from_lme4("VerbAgg"), "r2 == 'Y'", "Anger", "situ + (1|id) + (1|item)", "bernoulli"),
+    "InstEval": (lambda: from_lme4("InstEval"), "y", "service", "(1|s) + (1|d)", "gaussian"),
+}  # fmt: skip
+NOT_SAMPLED = ("InstEval", "lognormal_400")
+
+
+def hypothesis(name):
+    data, outcome, term, rest, family = CASES[name]
+    tested = f"C({term})" if name == "InstEval" else term
+    return bf.glm(f"{outcome} ~ {tested} + {rest}", data(), family=family)
+
+
+def run_bfmodels(name):
+    full, start = hypothesis(name), time.process_time()
+    null = full.where(f"{CASES[name][2]} = 0")
+    result = bf.compare({"H1": full, "H0": null}, random_seed=0, progressbar=False)
+    return {
+        "log_bf": result.log_bf("H1", "H0"),
+        "mcse": result.mcse("H1", "H0"),
+        "seconds": time.process_time() - start,
+        "megabytes": peak_megabytes(),
+    }
+
+
+def run_sampler(name):
+    model, start = hypothesis(name).model, time.process_time()
+    pm.sample(model=model, chains=4, cores=1, random_seed=0, progressbar=False, quiet=True)
+    return time.process_time() - start
+
+
+def run_lme4(name):
+    data, outcome, term, rest, family = CASES[name]
+    left = f"log({outcome})" if family == "lognormal" else outcome
+    with tempfile.NamedTemporaryFile(suffix=".csv") as file:
+        data().to_csv(file.name, index=False)
+        formulas = [f"{left} ~ {term} + {rest}", f"{left} ~ {rest}"]
+        job = {"data": file.name, "formulas": formulas, "binary": family == "bernoulli"}
+        return rscript(Path(__file__).with_name("lme4.R"), job)["seconds"]
 
 
 if __name__ == "__main__":
-    for name in ("regression_10", "eight_schools", "turtles", "varying_intercepts_100"):
-        audit_cost(name)
-    if "--audit-only" not in sys.argv:
-        fixed_effect("correct", "bernoulli")
-        fixed_effect("rt", "lognormal")
+    for name in sys.argv[1:] or CASES:
+        row = in_process(run_bfmodels, name, **ONE_THREAD) | {"lme4": run_lme4(name)}
+        if name not in NOT_SAMPLED:
+            row["pm.sample"] = in_process(run_sampler, name, **ONE_THREAD)
+        print(name, *(f"{key} {value:.4g}" for key, value in row.items()), sep="; ", flush=True)

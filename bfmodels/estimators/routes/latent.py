@@ -71,6 +71,10 @@ def integrate_latent(integral: Integral, budget: Budget, rng: np.random.Generato
         rounding = error_model.RELATIVE_LOG_ERROR * abs(estimate.log_value)
         mcse = error_model.LINEAR_QUADRATURE_ERROR + rounding
         estimate = replace(estimate, mcse=mcse, method=Method.EXACT)
+    if integral.trace is not None and len(integral.trace.points) and len(model.outer):
+        reached = integral.trace.points[:, model.outer]
+        beyond = sample.mass_beyond(reached, np.arange(len(model.outer)))
+        estimate = estimate.noting(mass_beyond_draws=beyond)
     kind = "Gaussian block" if model.rows is None else "latent Gaussian block"
     return estimate.noting(reductions=[kind], integrated_out=len(model.latent))
 

@@ -26,9 +26,12 @@ def local_level(seed, length, step):
     return model, np.log(np.exp(log_joint).mean() * 4)
 
 
+@pytest.mark.parametrize("method", ["auto", "bridge"])
 @pytest.mark.parametrize(("seed", "length", "step"), [(11, 45, 0.08), (12, 70, 0.03)])
-def test_mass_that_the_chains_did_not_reach_is_found(seed, length, step):
+def test_mass_that_the_chains_did_not_reach_is_found(seed, length, step, method):
     model, truth = local_level(seed, length, step)
-    found = bf.evidence(model, sample(model, compute_convergence_checks=False), **QUIET)
+    found = bf.evidence(
+        model, sample(model, compute_convergence_checks=False), method=method, **QUIET
+    )
     assert_evidence(found, truth)
     assert found.diagnostics["mass_beyond_draws"] > 0.01
