@@ -131,7 +131,7 @@ def _bridge_when_steady(
 ) -> Estimate:
     """Two runs in a row must agree, or the chains are still on their way."""
     previous = None
-    for _ in range(2 * _ROUNDS):
+    for run in range(2 * _ROUNDS):
         draws = chains.draws(flow, moves)
         allowed = budget.evaluations(target, draws.points)
         fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
@@ -141,6 +141,10 @@ def _bridge_when_steady(
         except ForeignDrawsError:
             previous = None
             continue
+        # A neck's measure does not rest on the chains, so it need not wait for them to be steady.
+        early = Neck.find(fitted, latest) if run == 0 else None
+        if early is not None and (measured := early.measured(budget, rng)):
+            return measured
         if previous is not None:
             gap = abs(latest.log_value - previous.log_value)
             if gap < 2 * np.hypot(latest.mcse, previous.mcse):
