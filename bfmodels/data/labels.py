@@ -14,6 +14,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, unknown_name
 from bfmodels.data.columns import MISSING_TEXT, as_array, library_of, number_in, tidy_text
+from bfmodels.data.rows import may_name_people
 
 _PUNCTUATION = str.maketrans("‐‑‒–—−‘’“”", "------''\"\"")
 # Forms of one character that Unicode keeps apart. Superscripts and fractions mean something else.
@@ -94,7 +95,7 @@ def as_factor(values: Any, name: str, *, are_ids: bool = False) -> Factor:
     text = [(x, key) for x, key in zip(distinct, keys, strict=True) if isinstance(x, str) and key]
     blank = [x for x, key in text if key in missing]
     changed = [(x, levels[key]) for x, key in text if levels.get(key, x) != x]
-    notes = _notes(name, blank, changed, are_ids)
+    notes = _notes(name, blank, changed, are_ids or may_name_people(name, len(levels), ()))
     return Factor(recode[codes], [levels[key] for key in order], notes)
 
 
@@ -185,7 +186,7 @@ def _notes(
 ) -> tuple[str, ...]:
     notes = [f"{name} holds {listed(sorted(blank))}, taken as missing."] if blank else []
     if changed and are_ids:
-        notes.append(f"{name} had stray spaces or other forms of a character, which were cleaned.")
+        notes.append(f"{name} had stray spaces, capitals or characters, which were cleaned.")
     elif changed:
         pairs = [
             f"{ascii(old) if tidy_text(old) != ' '.join(old.split()) else repr(old)} as {new!r}"
