@@ -27,7 +27,7 @@ from bfmodels.estimators.routes.quadrature import MOST_AUTOMATIC_DIMENSIONS, sha
 from bfmodels.estimators.target import Budget, Target, unless_it_fails
 
 MOST_WITHOUT_MCMC = 40
-_MOST_DRAWS = 16_000
+_MOST_DRAWS, _LAST_ATTEMPTS = 16_000, 3
 _MOST_VALUES = 8_000_000  # fitting holds about ten copies of them
 
 
@@ -190,8 +190,12 @@ def _all_at_once(
     left, so one that wastes most of its points is not.
     """
     points = np.concatenate([rng.choice(_around(target, x, rng), BATCH_SIZE) for x in modes])
-    with unless_it_fails():
-        return adaptive(target, rng.permutation(points), budget=budget, rng=rng, least_efficiency=0)
+    for _ in range(
+        _LAST_ATTEMPTS
+    ):  # whether a proposal follows the whole ridge depends on its start
+        with unless_it_fails():
+            starts = rng.permutation(points)
+            return adaptive(target, starts, budget=budget, rng=rng, least_efficiency=0)
     raise EstimationError(
         "The posterior has a mode that the chains missed, and its mass could not be measured. "
         "Run more chains from dispersed starting values, or remove the model's symmetries."
