@@ -13,6 +13,7 @@ from bfmodels.backend.density.conjugate import Conjugate, conjugate_form
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
+from bfmodels.backend.discrete.summed_density import summed
 from bfmodels.backend.graph.queries import observed_values
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, ModelError, improper_message
@@ -44,6 +45,11 @@ class Snapshot:
     def density(self) -> Density:
         return Density.of(self.model)
 
+    @cached_property
+    def summed(self) -> Density:
+        """The density that is integrated, which is without any discrete variables."""
+        return summed(self.density)
+
     @property
     def space(self) -> Space:
         return self.density.space
@@ -64,8 +70,8 @@ class Snapshot:
         return prior_mass(self.density, self.audit, self.prior_points, self.budget, rng)
 
     def starts(self, count: int, rng: np.random.Generator) -> Array:
-        """Points of the prior at which the data are possible."""
-        return self.prior_points.possible(self.density.values, count, rng)
+        """Points of the prior at which the data are possible, in the space of `summed`."""
+        return self.prior_points.possible(self.summed.values, count, rng, self.summed.space.columns)
 
     def require_sound(self, *, allow_improper: bool) -> None:
         """Raise every problem at once."""

@@ -7,22 +7,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bfmodels.backend.density.discrete import relevant_variables
+from bfmodels.backend.density.discrete import is_discrete, relevant_variables
 from bfmodels.backend.latent.gaussian_terms import latent_model
 from bfmodels.backend.reductions.label_switching import LabelSorting
 from bfmodels.backend.reductions.noncentring import NonCentring
 from bfmodels.backend.reductions.slicing import Slicing
-from bfmodels.backend.reductions.summing_out import SummingOut
+from bfmodels.backend.snapshot import Snapshot
 from bfmodels.core.arrays import Array
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
-from bfmodels.estimators.integral import Integral, Propose, finite_rows
+from bfmodels.estimators.integral import Integral, Propose, Trace, finite_rows
 from bfmodels.estimators.routes.latent import FEWEST_LATENT
 from bfmodels.hypotheses.hypothesis import Nested
 from bfmodels.inference.problem import Problem
 
 # In the order in which they apply. Each is proposed for every model.
-REDUCTIONS = (NonCentring, SummingOut, LabelSorting)
+REDUCTIONS = (NonCentring, LabelSorting)
 
 
 @dataclass(frozen=True)
@@ -70,23 +70,29 @@ class Fit:
 
 
 def integral_of(problem: Problem) -> Integral:
-    """Nothing is derived or drawn here: a route asks for what it needs."""
+    """With any discrete variables summed out. Nothing is derived or drawn until a route asks."""
     snapshot = problem.snapshot
 
-    def proposing(kind: type[NonCentring | SummingOut | LabelSorting]) -> Propose:
-        return lambda integral, rng: kind.apply(snapshot.space, integral, rng)
+    def proposing(kind: type[NonCentring | LabelSorting]) -> Propose:
+        return lambda integral, rng: kind.apply(snapshot.summed.space, integral, rng)
 
     conjugate = snapshot.conjugate
     return Integral(
-        lambda: snapshot.target,
+        lambda: snapshot.summed.target,
         prior=snapshot.starts,
-        trace=problem.trace,
+        trace=problem.trace and without_labels(snapshot, problem.trace),
         closed_form=Estimate(conjugate.log_evidence, 0.0, Method.EXACT) if conjugate else None,
-        has_coordinates=bool(relevant_variables(snapshot.model)),
+        has_coordinates=not all(map(is_discrete, relevant_variables(snapshot.model))),
         may_diverge=bool(problem.mass.improper),
         reductions=[proposing(kind) for kind in REDUCTIONS],
-        find_latent=lambda: latent_model(snapshot.density, FEWEST_LATENT),
+        find_latent=lambda: latent_model(snapshot.summed, FEWEST_LATENT),
     )
+
+
+def without_labels(snapshot: Snapshot, trace: Trace) -> Trace:
+    if not snapshot.space.discrete:
+        return trace
+    return replace(trace, points=trace.points[:, snapshot.summed.space.columns])
 
 
 def aided_by(
@@ -98,7 +104,7 @@ def aided_by(
 
     def projected(points: Array) -> Array:
         values = whole.space.constrain(points, derived=False)
-        return problem.snapshot.space.unconstrain(restricted.project(values))
+        return problem.snapshot.summed.space.unconstrain(restricted.project(values))
 
     def rough(count: int, rng: np.random.Generator) -> Array:
         return finite_rows(projected(parent().points(count, rng)))

@@ -9,12 +9,13 @@ import numpy as np
 from bfmodels.backend.draws.convergence import remark_on
 from bfmodels.backend.draws.sampling import sample_posterior
 from bfmodels.backend.draws.traces import checked_trace
+from bfmodels.backend.reductions.summing_out import with_labels
 from bfmodels.core.errors import EstimationError, InputError, refusing
 from bfmodels.core.methods import Method
 from bfmodels.estimators.integral import Trace
 from bfmodels.estimators.routes.table import integrate
 from bfmodels.hypotheses.hypothesis import Hypothesis
-from bfmodels.inference.fit import Fit, aided_by, integral_of
+from bfmodels.inference.fit import Fit, aided_by, integral_of, without_labels
 from bfmodels.inference.fitted_posterior import FittedPosterior
 from bfmodels.inference.nested import fit_region
 from bfmodels.inference.options import Options
@@ -57,15 +58,17 @@ class Fits:
             integral = aided_by(
                 partial(self.of, problem.parent), problem, integral, as_ratio=as_ratio
             )
-        return Fit(
-            problem, integrate(integral, options.method, options.budget, problem.rng("integral"))
-        )
+        rng = problem.rng("integral")
+        found = integrate(integral, options.method, options.budget, rng)
+        if problem.snapshot.conjugate is None:
+            found = with_labels(problem.snapshot.summed, found, rng)
+        return Fit(problem, found)
 
     def _sample(self, problem: Problem, attempt: int, rng: np.random.Generator) -> Trace:
         snapshot, options = problem.snapshot, self._options
         idata = sample_posterior(snapshot, options.sample_kwargs, attempt, options.progressbar, rng)
         self._sampled[problem.token] = idata
-        return checked_trace(snapshot.space, snapshot.target, idata)
+        return without_labels(snapshot, checked_trace(snapshot.space, snapshot.target, idata))
 
     def evidence(self, problem: Problem) -> Evidence:
         fit = self.of(problem)

@@ -1,10 +1,14 @@
 """A hypothesis with inequalities has its base's evidence, times posterior over prior mass."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from bfmodels.backend.discrete.summed_density import summed
 from bfmodels.backend.reductions.noncentring import NonCentring
+from bfmodels.backend.reductions.summing_out import reading, with_labels
+from bfmodels.backend.snapshot import Snapshot
 from bfmodels.backend.where.inequalities import Inequalities
 from bfmodels.backend.where.region_mass import box_mass, require_share
 from bfmodels.core.errors import InputError
@@ -12,6 +16,7 @@ from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate, in_other_coordinates, log_mean
 from bfmodels.estimators.integral import Integral, finite_rows
 from bfmodels.estimators.regions.region import EmptyRegionError, integrate_region
+from bfmodels.estimators.routes.table import integrate
 from bfmodels.estimators.target import Budget
 from bfmodels.inference.fit import Fit, RegionShare
 from bfmodels.inference.problem import Problem, within
@@ -40,9 +45,9 @@ def _share(problem: Problem, base: Fit, inequalities: Inequalities, budget: Budg
         known = {name: law for name, law in conjugate.posteriors.items() if conjugate.priors[name]}
         if exact := box_mass(known, small, inequalities.on(small)):
             return RegionShare(exact.log_value, shared, 0.0, Method.EXACT)
-    space = problem.snapshot.space
-    if whole.sample is not None and space.dim > 2:
-        mean = log_mean(whole.sample, inequalities.on(space).log_indicator)
+    density, sample = reading(problem.snapshot.density, whole.sample, inequalities.variables)
+    if sample is not None and density.space.dim > 2 and not inequalities.cuts_a_sum:
+        mean = log_mean(sample, inequalities.on(density.space).log_indicator)
         if mean.effective_size >= _FEWEST_IN_REGION and mean.mcse <= budget.target_mcse / 2:
             shared |= {f"{base.problem.token}:{n}": float(x) for n, x in enumerate(mean.errors)}
             # Points that all agree say no more than that the other side has less than one's mass.
@@ -60,16 +65,33 @@ def integral_inside(
 ) -> Estimate:
     """Over the region alone, in the coordinates in which the whole was integrated."""
     snapshot, points = fit.problem.snapshot, finite_rows(fit.points(_ROUGH_POINTS, rng))
-    integral = Integral(lambda: snapshot.target, rough=lambda *_: points)
-    reduction = NonCentring.apply(snapshot.space, integral, rng) if fit.is_noncentred else None
-    space = snapshot.space
-    if reduction is not None:
-        integral, space = reduction.integral, reduction.space
-    target, rough = integral.target, integral.typical_points(_ROUGH_POINTS, rng)
+    density = summed(snapshot.density, *inequalities.on_labels(snapshot.space))
+    space, points = density.space, points[:, density.space.columns]
+    integral = Integral(lambda: density.target, rough=lambda *_: points)
     try:
-        inside = integrate_region(
-            target, inequalities.on(space), rough, budget=budget.started(target), rng=rng
-        )
+        if inequalities.cuts_a_sum:
+            inside = _of_a_cut_sum(integral, snapshot, budget, rng)
+        else:
+            reduction = NonCentring.apply(space, integral, rng) if fit.is_noncentred else None
+            if reduction is not None:
+                integral, space = reduction.integral, reduction.space
+            target, rough = integral.target, integral.typical_points(_ROUGH_POINTS, rng)
+            inside = integrate_region(
+                target, inequalities.on(space), rough, budget=budget.started(target), rng=rng
+            )
+            inside = in_other_coordinates(inside, reduction.leave) if reduction else inside
     except EmptyRegionError:
         raise InputError(f"The data are impossible wherever {inequalities.text!r} holds.") from None
-    return inside if reduction is None else in_other_coordinates(inside, reduction.leave)
+    return with_labels(density, inside, rng)
+
+
+def _of_a_cut_sum(
+    integral: Integral, snapshot: Snapshot, budget: Budget, rng: np.random.Generator
+) -> Estimate:
+    """The density has no edge, so it takes the usual routes."""
+    columns = snapshot.summed.space.columns
+    starts = partial(snapshot.prior_points.possible, integral.target, columns=columns)
+    if not len(starts(_ROUGH_POINTS // 16, rng)):
+        raise EmptyRegionError("No value of the labels lies in the region.")
+    known = replace(integral, prior=starts, has_coordinates=bool(len(columns)))
+    return integrate(known, Method.AUTO, budget, rng)

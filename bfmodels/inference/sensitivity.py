@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from bfmodels.backend.build.settings import find_setting, settings_of
-from bfmodels.backend.density.dependence import moves_the_support, terms_reading
+from bfmodels.backend.density.dependence import moves_the_support, terms_reading, variables_beside
+from bfmodels.backend.reductions.summing_out import reading
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, blaming, reading_a_model, unknown_name
 from bfmodels.core.methods import Method
@@ -85,7 +86,7 @@ class _Curve:
         if not self._can_reweigh(fit, setting):
             return
         for positions in np.array_split(waiting, 1 + len(waiting) // _VALUES_AT_ONCE):
-            here, *others = _averages(fit, setting, self._values[positions])
+            here, *others = self._averages(fit, setting, self._values[positions])
             for position, there in zip(positions, others, strict=True):
                 error = float(np.linalg.norm(there.errors - here.errors))
                 is_efficient = there.effective_size > _LEAST_EFFICIENCY * here.effective_size
@@ -122,21 +123,28 @@ class _Curve:
         other, error = self._problem_at(value).log_prior_mass
         return other - own, error
 
+    def _averages(self, fit: Fit, setting: object, values: Array) -> list[Average]:
+        """The sample's mass under the fit's own value of the setting, and then under each of these."""
+        inequalities, whole = fit.problem.inequalities, fit.problem.snapshot.density
+        sample = ((fit.share and fit.share.inside) or fit.integral).sample
+        read = inequalities.variables if inequalities else []
+        density, sample = reading(whole, sample, read)
+        region = inequalities and inequalities.on(density.space)
+        own = float(setting.get_value())  # type: ignore[attr-defined]
+        is_summed = {x.rv for x in density.space.labels} & set(variables_beside(whole, setting))
+        terms = self._summed_at if is_summed else terms_reading(density, setting)
 
-def _averages(fit: Fit, setting: object, values: Array) -> list[Average]:
-    """The sample's mass under the fit's own value of the setting, and then under each of these."""
-    problem, space = fit.problem, fit.problem.snapshot.space
-    terms, own = terms_reading(problem.snapshot.density, setting), float(setting.get_value())  # type: ignore[attr-defined]
-    region = problem.inequalities and problem.inequalities.on(space)
+        def log_ratios(points: Array) -> Array:
+            with np.errstate(invalid="ignore"):
+                inside = region.log_indicator(points) if region else np.zeros(len(points))
+                before = terms(points, own)
+                return inside + np.array(
+                    [np.zeros(len(points)), *(terms(points, x) - before for x in values)]
+                )
 
-    def log_ratios(points: Array) -> Array:
-        with np.errstate(invalid="ignore"):
-            inside = region.log_indicator(points) if region else np.zeros(len(points))
-            before = terms(points, own)
-            return inside + np.array(
-                [np.zeros(len(points)), *(terms(points, x) - before for x in values)]
-            )
+        assert sample is not None
+        return sample.log_means(log_ratios)
 
-    sample = ((fit.share and fit.share.inside) or fit.integral).sample
-    assert sample is not None
-    return sample.log_means(log_ratios)
+    def _summed_at(self, points: Array, value: float) -> Array:
+        """A term that is summed over cannot be taken apart from the others."""
+        return self._problem_at(float(value)).snapshot.summed.values(points)

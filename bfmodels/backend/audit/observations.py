@@ -145,13 +145,17 @@ def _plausible_points(snapshot: Snapshot, data: Array) -> Array:
     """Two unlike points, a short and a longer way uphill from the prior."""
     if not snapshot.space.dim:
         return np.empty((1, 0))
-    starts = snapshot.starts(8, np.random.default_rng([snapshot.seed, 2]))
-    scale, points = natural_scale(snapshot.target, starts), []
+    rng = np.random.default_rng([snapshot.seed, 2])
+    starts = snapshot.starts(8, rng)
+    density = snapshot.summed
+    if not density.space.dim:
+        return density.completed(starts[:2], rng)
+    scale, points = natural_scale(density.target, starts), []
     for steps in (30, 5)[: 1 if data.size > _LARGE_DATA else 2]:
-        ends, heights, _ = climb(snapshot.target, starts, scale, steps)
+        ends, heights, _ = climb(density.target, starts, scale, steps)
         # The very top may be a limit of the family, such as a scale of zero.
         points.append(ends[np.argsort(heights)[-1 - len(heights) // 4]])
-    return np.array(points)
+    return density.completed(np.array(points), rng)
 
 
 def _censoring_bounds(model: pm.Model, rv: Variable) -> Array | None:

@@ -6,17 +6,20 @@ from functools import partial
 
 import numpy as np
 import pymc as pm
-from pytensor.graph import Variable
+from pytensor.graph import Variable, graph_replace
 
 from bfmodels.backend.audit.improper import ImproperPrior
 from bfmodels.backend.audit.normalisation import is_conditionally_normalised
 from bfmodels.backend.audit.structure import Audit
 from bfmodels.backend.audit.validity import Requirement, breakable, depends_on, meets
+from bfmodels.backend.density.discrete import has_guessed_range
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
+from bfmodels.backend.discrete.summed_density import summed
 from bfmodels.backend.graph.queries import with_ancestors
-from bfmodels.backend.reductions.summing_out import SummingOut
+from bfmodels.backend.reductions.summing_out import with_labels
+from bfmodels.backend.where.inequalities import Inequalities
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError, ModelError, improper_message
 from bfmodels.core.methods import Method
@@ -28,6 +31,7 @@ from bfmodels.estimators.target import Budget, OutOfTimeError, Target, Unbounded
 _COUNTING_BATCH = 2**15
 _COUNTING_WORK = 2**24
 _FEWEST_HITS = 200
+_PARENT_POINTS = 24
 
 
 @dataclass
@@ -66,10 +70,13 @@ def prior_mass(
     density: Density, audit: Audit, prior: PriorPoints, budget: Budget, rng: np.random.Generator
 ) -> PriorMass:
     space, model = density.space, density.space.model
+    guessed = [rv for rv in space.discrete if has_guessed_range(rv)]
+    for rv in guessed:
+        _require_whole_range(space, rv, prior.dispersed(_PARENT_POINTS, rng))
     parts = [
         PriorPart(with_ancestors(model, [each]), [each])
         for each in audit.unmeasured
-        if not is_conditionally_normalised(density, each, prior, rng)
+        if each not in guessed and not is_conditionally_normalised(density, each, prior, rng)
     ]
     for need in breakable(density, prior, rng):
         parts.append(PriorPart(with_ancestors(model, depends_on(space, need.margin)), [], [need]))
@@ -101,6 +108,27 @@ def prior_mass(
     )
 
 
+def _require_whole_range(space: Space, rv: Variable, points: Array) -> None:
+    """At these values of its parents, its density must sum to 1 over the values that we give it."""
+    own = Space(space.model, with_ancestors(space.model, [rv]))
+    joint, parents = (
+        summed(Density(own, []), [rv]),
+        Space(space.model, [x.rv for x in own.blocks if x.rv is not rv]),
+    )
+    points = np.hstack([points[:, :0], *(points[:, space[name].columns] for name in parents.names)])
+    given = Density(parents, []).values(points)
+    is_possible = given > -1e6
+    if not (
+        is_possible.any()
+        and np.allclose(joint.values(points[is_possible]), given[is_possible], 0, 1e-6)
+    ):
+        raise ModelError(
+            f"The density of the discrete {rv.name!r} does not sum to 1 over the values 0 to "
+            f"{space.discrete[rv].count - 1} that it uses as indices, and its range is not known. "
+            'Use pm.Categorical or pm.DiscreteUniform, with the rest as a Potential labelled "prior".'
+        )
+
+
 def merged(model: pm.Model, parts: list[PriorPart]) -> list[PriorPart]:
     """Join the parts that share a variable."""
     result: list[PriorPart] = []
@@ -113,31 +141,52 @@ def merged(model: pm.Model, parts: list[PriorPart]) -> list[PriorPart]:
     return result
 
 
-def prior_target(whole: Space, part: PriorPart) -> tuple[Space, Target]:
-    """The unnormalised density of a part of the prior."""
+def prior_density(
+    whole: Space, part: PriorPart, region: Inequalities | None = None
+) -> tuple[Density, Target]:
+    """The unnormalised density of a part of the prior, with its discrete variables summed out.
+
+    A ``region`` keeps some of those or cuts their sum, as `Inequalities.on_labels` says.
+    """
     space = Space(whole.model, part.variables)
-    target = Density(space, [each for each in part.causes if each in whole.model.potentials]).target
-    return space, target.restricted(meets(whole, space, part.needs)) if part.needs else target
+    density = Density(space, [each for each in part.causes if each in whole.model.potentials])
+    labels, cuts = region.on_labels(space) if region else (list(space.discrete), [])
+    of_labels = [x for x in part.needs if set(depends_on(whole, x.margin)).intersection(labels)]
+    same = {whole[x.name].value: x.value for x in space.blocks}
+    terms = (
+        graph_replace([x.log_indicator for x in of_labels], same, strict=False) if of_labels else []
+    )
+    density = summed(density, labels, [*terms, *cuts])
+    others = [need for need in part.needs if not any(need is each for each in of_labels)]
+    if not others:
+        return density, density.target
+    return density, density.target.restricted(meets(whole, density.space, others))
 
 
 def integrate_prior(
     whole: Space, part: PriorPart, audit: Audit, budget: Budget, rng: np.random.Generator
 ) -> Estimate:
-    space, target = prior_target(whole, part)
-    if not space.dim:
-        return Estimate(float(target(np.empty((1, 0)))[0]), 0.0, Method.EXACT)
+    space = Space(whole.model, part.variables)
     points = PriorPoints(space)
     if space.dim > 2 and not (part.causes or audit.cut.keys() & part.variables):
         share = share_of_draws(points, meets(whole, space, part.needs), space.dim, budget, rng)
         if share is not None:
             return share
+    return integrate_summed(*prior_density(whole, part), points, budget.stricter(3), rng)
+
+
+def integrate_summed(
+    density: Density, target: Target, prior: PriorPoints, budget: Budget, rng: np.random.Generator
+) -> Estimate:
+    """Of a `prior_density`, from points of the whole space."""
     integral = Integral(
         lambda: target,
-        prior=partial(points.possible, target),
+        prior=partial(prior.possible, target, columns=density.space.columns),
+        has_coordinates=bool(target.dim),
         may_diverge=True,
-        reductions=[partial(SummingOut.apply, space)],
     )
-    return integrate(integral, Method.AUTO, budget.stricter(3), rng)
+    found = integrate(integral, Method.AUTO, budget, rng)
+    return with_labels(density, found, rng) if np.isfinite(found.log_value) else found
 
 
 def share_of_draws(

@@ -15,7 +15,6 @@ from pytensor.graph.traversal import ancestors
 from scipy.special import gammaln
 
 from bfmodels.backend.density.discrete import (
-    MOST_STATES,
     POINT_MASSES,
     IntegerTransform,
     is_discrete,
@@ -48,6 +47,7 @@ from bfmodels.backend.graph.queries import (
 )
 from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.errors import ModelError
+from bfmodels.estimators.special.variable_elimination import MOST_STATES
 
 _FLAT = {"Flat", "HalfFlat"}
 _SURFACES = {name for name, support in SUPPORTS.items() if support is Support.SURFACE}
@@ -131,16 +131,11 @@ def _names(variables: list[Variable]) -> str:
 
 
 def _audit_discrete(audit: Audit, variables: list[Variable]) -> None:
-    ranges = [IntegerTransform.of(rv) for rv in variables]
-    sizes = [np.prod(shape) for shape in shapes_of(variables)]
-    log_states = sum(
-        size * np.log(x.count) if x else np.inf for x, size in zip(ranges, sizes, strict=True)
-    )
-    if log_states > np.log(MOST_STATES) + 1e-9:
+    ranges = {rv: IntegerTransform.of(rv) for rv in variables}
+    if wide := [rv for rv, x in ranges.items() if x is None or x.count > MOST_STATES]:
         audit.problems.append(
-            f"The discrete {_names(variables)} can take more than {MOST_STATES:,} joint values, "
-            "too "
-            "many to sum over. Write the model in its marginal form, for example with pm.Mixture."
+            f"The discrete {_names(wide)} can take more than {MOST_STATES:,} values, too many to sum "
+            "over. Bound it with pm.Truncated, or write the model in its marginal form."
         )
 
 

@@ -50,6 +50,15 @@ class Requirement:
     is_matrix: bool = False
     slack: float = 0.0
 
+    @property
+    def log_indicator(self) -> Variable:
+        is_broken = (
+            pt.isnan(pt.linalg.cholesky(self.margin))
+            if self.is_matrix
+            else self.margin < -self.slack
+        )
+        return pt.switch(is_broken, -np.inf, np.float64(0))
+
 
 def requirements(density: Density) -> list[Requirement]:
     """PyMC's own parameter checks, and the domains of the functions that the model applies."""

@@ -40,10 +40,20 @@ def _inputs_outside_checks(variable: Variable) -> Sequence[Variable]:
     return variable.owner.inputs[:1] if is_check else variable.owner.inputs
 
 
+def _terms_with(density: Density, setting: Variable) -> list[Variable]:
+    return [term.sum() for term in density.terms.values() if setting in ancestors([term])]
+
+
+def variables_beside(density: Density, setting: Variable) -> list[Variable]:
+    """Those that share a term of the log density with a setting."""
+    read = set(ancestors(_terms_with(density, setting)))
+    return [block.rv for block in density.space.blocks if block.value in read]
+
+
 def terms_reading(density: Density, setting: Variable) -> Callable[[Array, float], Array]:
     """The terms of the log density that read a setting, as a function of points and its value."""
     stand_in = setting.type()
-    terms = [term.sum() for term in density.terms.values() if setting in ancestors([term])]
+    terms = _terms_with(density, setting)
     total = stabilised(
         graph_replace(pt.add(np.float64(0), *terms), {setting: stand_in}, strict=False)
     )

@@ -5,12 +5,15 @@ density is then a density like any other, and summing out removes its steps.
 """
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph import Variable
-from pytensor.graph.traversal import ancestors
+from pytensor.graph import Apply, Variable
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor.shape import Shape, Shape_i
+from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
 
 from bfmodels.backend.density.distributions import (
     Support,
@@ -25,9 +28,10 @@ from bfmodels.backend.graph.queries import (
     is_elementwise,
     is_random,
 )
-from bfmodels.backend.graph.shapes import shapes_of
+from bfmodels.backend.graph.scans import without_maps
+from bfmodels.backend.graph.shapes import inferred_values, shapes_of
+from bfmodels.core.errors import ModelError, refusing
 
-MOST_STATES = 2_048
 POINT_MASSES = frozenset({"Censored", "DiracDelta", "_Hurdle"})
 
 
@@ -87,6 +91,8 @@ def integer_range(rv: Variable) -> tuple[float, float]:
     if name in ("DiscreteUniform", "DiracDelta"):
         ends = distribution_parameters(rv)
         return _extreme(ends[0], 0), _extreme(ends[-1], 1)
+    if name == "CustomDist":
+        return _indexed_range(rv)
     if name not in ("Mixture", "Truncated", "Censored", "PartialObserved"):
         return -np.inf, np.inf
     lows, highs = zip(*map(integer_range, components(rv)), strict=True)
@@ -95,6 +101,44 @@ def integer_range(rv: Variable) -> tuple[float, float]:
         lower, upper = rv.owner.inputs[-2:]
         return max(low, np.ceil(_extreme(lower, 0))), min(high, np.floor(_extreme(upper, 1)))
     return low, high
+
+
+_INDEXED_RANGES: WeakKeyDictionary[Variable, tuple[float, float]] = WeakKeyDictionary()
+
+
+def _indexed_range(rv: Variable) -> tuple[float, float]:
+    """The longest axis that its value indexes in its own density, as a Markov chain's does.
+
+    That is a guess, which holds only if the density sums to 1 over it.
+    """
+    if rv not in _INDEXED_RANGES:
+        value = rv.type()
+        with refusing(
+            ModelError, f"PyMC cannot derive the density of {rv.name!r}", "Check its logp."
+        ):
+            graph = without_maps([pm.logp(rv, value, warn_rvs=False)])
+        sizes = [
+            node.inputs[0].shape[axis]
+            for node in toposort(graph)
+            if isinstance(node.op, Subtensor | AdvancedSubtensor)
+            for axis, entry in enumerate(node.op.idx_list)
+            if isinstance(entry, int)
+            and value in ancestors([node.inputs[1 + entry]], _shapes(node))
+        ]
+        _INDEXED_RANGES[rv] = (
+            (0, int(max(inferred_values(sizes))) - 1) if sizes else (-np.inf, np.inf)
+        )
+    return _INDEXED_RANGES[rv]
+
+
+def _shapes(node: Apply) -> list[Variable]:
+    return [
+        x for x in ancestors(node.inputs) if x.owner and isinstance(x.owner.op, Shape | Shape_i)
+    ]
+
+
+def has_guessed_range(rv: Variable) -> bool:
+    return is_discrete(rv) and any(family(x) == "CustomDist" for x in nested_distributions(rv))
 
 
 @dataclass(frozen=True)

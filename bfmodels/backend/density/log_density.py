@@ -18,13 +18,14 @@ from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.queries import family
 from bfmodels.backend.graph.rebuilding import with_own_data
 from bfmodels.backend.graph.rewrites import as_tensor, stabilised
+from bfmodels.backend.graph.scans import without_maps
 from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import ModelError, refusing
 from bfmodels.estimators.target import Target
 
 # Up to here, differences of a compiled density cost less than compiling its gradient.
-_MOST_DIFFERENCED = 12
+MOST_DIFFERENCED = 12
 _DEBUG = "Check the shapes of its parameters and data, and that model.logp() works."
 
 
@@ -33,21 +34,28 @@ class Density:
 
     def __init__(self, space: Space, extras: Sequence[Variable]) -> None:
         """``extras`` are the observed variables and Potentials to take beside the priors."""
-        self.space, self._extras = space, list(extras)
+        self.space, self.extras = space, list(extras)
 
     @cached_property
     def terms(self) -> dict[str, Variable]:
+        terms = dict(self.stated_terms)
+        for block in self.space.blocks:
+            if transform := self.space.applied_here.get(block.rv):
+                terms[block.name] = transform.with_jacobian(terms[block.name], block.value)
+        return terms
+
+    @cached_property
+    def stated_terms(self) -> dict[str, Variable]:
+        """Without the Jacobians of the transforms that are applied here and not by PyMC."""
         space, model = self.space, self.space.model
         rvs = [block.rv for block in space.blocks]
-        rvs += [each for each in self._extras if each in model.observed_RVs]
-        potentials = [each for each in self._extras if each in model.potentials]
+        rvs += [each for each in self.extras if each in model.observed_RVs]
+        potentials = [each for each in self.extras if each in model.potentials]
         found = derived_terms(space, rvs) + (space.in_values(potentials) if potentials else [])
         terms = {x.name: as_tensor(term) for x, term in zip(rvs + potentials, found, strict=True)}
         terms |= {rv.name: without_false_peaks(space, rv, terms[rv.name]) for rv in rvs}
         for block in space.blocks:
-            if transform := space.applied_here.get(block.rv):
-                terms[block.name] = transform.with_jacobian(terms[block.name], block.value)
-            elif block.transform is not None and family(block.rv) == "ZeroSumNormal":
+            if block.transform is not None and family(block.rv) == "ZeroSumNormal":
                 terms[block.name] = _without_zero_sum_check(terms[block.name])
         return terms
 
@@ -75,6 +83,10 @@ class Density:
             self.target.value_and_gradient is not None
             or _slopes(self.space, self.total()) is not None
         )
+
+    def completed(self, points: Array, rng: np.random.Generator) -> Array:
+        """The points with a draw of any variables that were summed out."""
+        return points
 
     def total(self, without: Sequence[str] = ()) -> Variable:
         return pt.add(
@@ -109,7 +121,7 @@ def derived_terms(
         terms = transformed_conditional_logp(
             rvs, rvs_to_values=values, rvs_to_transforms=transforms
         )
-    return with_own_data(space.model, terms)
+    return without_maps(with_own_data(space.model, terms))
 
 
 def _without_zero_sum_check(term: Variable) -> Variable:
@@ -133,7 +145,7 @@ def _summed(space: Space, terms: Sequence[Variable]) -> tuple[Variable, Program]
 
 
 def _as_target(space: Space, total: Variable, program: Program, *, with_gradient: bool) -> Target:
-    differenced = program.compiled and space.dim <= _MOST_DIFFERENCED
+    differenced = program.compiled and space.dim <= MOST_DIFFERENCED
     gradient = (
         None
         if differenced or not (space.dim and with_gradient)

@@ -81,12 +81,19 @@ class PriorPoints:
         centre = np.median(points, axis=0)
         return centre + np.exp(rng.uniform(-spread - 2, spread, (count, 1))) * (points - centre)
 
-    def possible(self, target: Target, count: int, rng: np.random.Generator) -> Array:
-        """Up to ``count`` points at which the target is not zero; none if none could be found."""
-        found = np.empty((0, self._space.dim))
+    def possible(
+        self,
+        target: Target,
+        count: int,
+        rng: np.random.Generator,
+        columns: Array | slice = slice(None),
+    ) -> Array:
+        """Up to ``count`` points at which a target of these columns is not zero, or none."""
+        found = np.empty((0, target.dim))
         for factor, spread in ((1, 0), (8, 0), (8, 1), (16, 6)):
             size = factor * count
             points = self.overdispersed(size, rng, spread) if spread else self.dispersed(size, rng)
+            points = np.ascontiguousarray(points[:, columns])
             found = np.concatenate([found, points[np.isfinite(target(points))]])
             if 2 * len(found) >= count:
                 break

@@ -1,12 +1,14 @@
 """A model's free variables as one unconstrained vector."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.graph import Variable, graph_replace
@@ -22,6 +24,7 @@ from bfmodels.backend.graph.rewrites import lowered
 from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
+from bfmodels.estimators.special.variable_elimination import MOST_STATES
 from bfmodels.estimators.target import MOST_DIMENSIONS
 
 
@@ -75,6 +78,7 @@ class Space:
         for rv, transform in self.applied_here.items():
             self.values[rv] = transform.value(coordinates[rv], rv.dtype)
         self._constrained = {rv: rv.type() for rv in rvs}
+        self.labels: list[Block] = []
         shapes = self._shapes(rvs)
         ends = list(accumulate(int(np.prod(value_shape)) for _, value_shape in shapes))
         self.dim = ends[-1] if ends else 0
@@ -83,6 +87,7 @@ class Space:
                 f"The model has {self.dim:,} free parameters and the limit is {MOST_DIMENSIONS:,}. "
                 "Integrate some out, for example with a marginal likelihood for each group."
             )
+        self.columns = np.arange(self.dim)
         self.blocks = [
             Block(rv, coordinates[rv], self.transforms[rv], *shape, slice(start, end))
             for rv, shape, start, end in zip(rvs, shapes, [0, *ends], ends, strict=False)
@@ -109,6 +114,11 @@ class Space:
     @property
     def names(self) -> list[str]:
         return [block.name for block in self.blocks]
+
+    def has_few_states(self, variables: Collection[Variable]) -> bool:
+        """Whether the discrete ones among these can stay in an integral, as steps in its density."""
+        own = [x for x in self.blocks if x.rv in self.discrete and x.rv in variables]
+        return math.prod(self.discrete[x.rv].count ** x.size for x in own) <= MOST_STATES
 
     @property
     def reported(self) -> list[Variable]:
@@ -181,6 +191,44 @@ class Space:
         arrays = [np.asarray(values[name], dtype=float) for name in self.names]
         count = len(arrays[0])
         return np.concatenate([x.reshape(count, -1) for x in self._forward(arrays, count)], axis=1)
+
+
+class SummedSpace(Space):
+    """A ``whole`` space without some discrete variables, the ``labels``.
+
+    Those are numbered apart, with the ``counts`` of their elements' values. Where one is needed to
+    map a point, it takes its middle value.
+    """
+
+    def __init__(self, whole: Space, labels: Sequence[Variable]) -> None:
+        self.whole, self.model, self.values = whole, whole.model, whole.values
+        self.transforms, self.pymc_transforms = whole.transforms, whole.pymc_transforms
+        self.discrete = {rv: x for rv, x in whole.discrete.items() if rv not in labels}
+        self.applied_here = {rv: x for rv, x in whole.applied_here.items() if rv not in labels}
+        self.blocks, self.columns = _renumbered([x for x in whole.blocks if x.rv not in labels])
+        self.labels, self.label_columns = _renumbered([x for x in whole.blocks if x.rv in labels])
+        self.dim = len(self.columns)
+        own = [whole.discrete[block.rv] for block in self.labels]
+        self.counts = np.repeat([x.count for x in own], [block.size for block in self.labels])
+        self._constrained = whole._constrained | {
+            block.rv: pt.constant(np.full(block.shape, x.low + x.count // 2, block.rv.dtype))
+            for block, x in zip(self.labels, own, strict=True)
+        }
+
+    def program(
+        self, outputs: Sequence[Variable], generator: GeneratorSlot | None = None
+    ) -> Program:
+        middles = {x.value: pt.constant(np.zeros(x.value_shape)) for x in self.labels}
+        return super().program(graph_replace(list(outputs), middles, strict=False), generator)
+
+
+def _renumbered(blocks: list[Block]) -> tuple[list[Block], Array]:
+    """Side by side, and the columns that they had."""
+    ends = list(accumulate(block.size for block in blocks))
+    moved = [
+        replace(x, columns=slice(end - x.size, end)) for x, end in zip(blocks, ends, strict=True)
+    ]
+    return moved, np.array([n for x in blocks for n in range(x.columns.start, x.columns.stop)], int)
 
 
 def _transform_of(model: pm.Model, rv: Variable) -> Transform | None:

@@ -5,7 +5,7 @@ PyMC's own prior sampler ignores transforms, Potentials and regions.
 
 import numpy as np
 
-from bfmodels.backend.audit.prior_mass import PriorPart, merged, prior_target
+from bfmodels.backend.audit.prior_mass import PriorPart, merged, prior_density
 from bfmodels.backend.density.discrete import is_imputed, relevant_variables
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
@@ -71,17 +71,32 @@ def prior_values(
         if points is not None and region is not None:
             points = points[region.contains(points)][:size]
         if points is None or len(points) < size:
-            target = prior_target(whole, part)[1]
-            rough, budget = prior.possible(target, 512, rng), Budget(0.05)
-            if region is None:
-                found = from_rough_points(target, rough, budget=budget, rng=rng)
-            else:
-                found = integrate_region(
-                    target, region, rough, budget=budget, rng=rng, sheared=False
-                )
-            points = found.resample(size, rng)
+            points = _by_importance(whole, part, inequalities if region else None, size, rng)
         values |= space.constrain(points, derived=False)
     return values
+
+
+def _by_importance(
+    whole: Space,
+    part: PriorPart,
+    inequalities: Inequalities | None,
+    size: int,
+    rng: np.random.Generator,
+) -> Array:
+    space = Space(whole.model, part.variables)
+    density, target = prior_density(whole, part, inequalities)
+    rough, budget = (
+        PriorPoints(space).possible(target, 512, rng, density.space.columns),
+        Budget(0.05),
+    )
+    if not target.dim:
+        return density.completed(np.empty((size, 0)), rng)
+    if inequalities is None or inequalities.cuts_a_sum:
+        found = from_rough_points(target, rough, budget=budget, rng=rng)
+    else:
+        region = inequalities.on(density.space)
+        found = integrate_region(target, region, rough, budget=budget, rng=rng, sheared=False)
+    return density.completed(found.resample(size, rng), rng)
 
 
 def simulate_data(

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytensor.tensor as pt
 import xarray as xr
 
 from bfmodels.backend.draws.interrupts import interruptible
+from bfmodels.backend.draws.traces import as_trace
 from bfmodels.backend.graph.private_copy import original_of, private_copy
 from bfmodels.backend.reductions.noncentring import noncentred
 from bfmodels.backend.snapshot import Snapshot
@@ -29,6 +31,7 @@ _STRICTER: tuple[dict[str, Any], ...] = (
 _OWN_CHOICES = frozenset(
     {"step", "init", "initvals", "nuts_sampler", "callback", "trace", "backend"}
 )
+_NUTPIE_OPTIONS = ("draws", "tune", "chains", "target_accept")
 _CANDIDATES, _STARTS, _STEPS_UPHILL = 64, 16, 12
 
 
@@ -48,12 +51,15 @@ def sample_posterior(
     progressbar: bool,
     rng: np.random.Generator,
 ) -> xr.DataTree:
-    """By nutpie whenever NUTS can sample every variable."""
-    settings = _settings(options, attempt)
+    """By nutpie, with any discrete variables summed out, unless the options choose a sampler."""
+    settings, is_chosen = _settings(options, attempt), bool(_OWN_CHOICES & options.keys())
     settings.setdefault("quiet", not progressbar)
-    model = original_of(snapshot.model) if "step" in options else _without_idle_checks(snapshot)
-    if not _OWN_CHOICES & options.keys():
-        settings |= _starting(snapshot, settings, rng)
+    if snapshot.space.discrete and not is_chosen:
+        run = partial(_sample_summed, snapshot, settings, progressbar, rng)
+    else:
+        model = original_of(snapshot.model) if "step" in options else _without_idle_checks(snapshot)
+        settings |= {} if is_chosen else _starting(snapshot, settings, rng)
+        run = partial(pm.sample, model=model, progressbar=progressbar, random_seed=rng, **settings)
     with (
         WARNINGS_LOCK,
         interruptible(),
@@ -63,10 +69,44 @@ def sample_posterior(
             "Check the options, or give initvals= at which the data are possible.",
         ),
     ):
-        idata = pm.sample(model=model, progressbar=progressbar, random_seed=rng, **settings)
+        idata = run()
     sizes = idata["posterior"].sizes
     if sizes["draw"] < settings["draws"] or sizes["chain"] < settings["chains"]:
         raise KeyboardInterrupt  # raised by a callback, or in a worker
+    return idata
+
+
+def _sample_summed(
+    snapshot: Snapshot, settings: Mapping[str, Any], progressbar: bool, rng: np.random.Generator
+) -> xr.DataTree:
+    """NUTS on our own density. PyMC would evaluate the whole model again for each label."""
+    import nutpie
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    density, starts = snapshot.summed, _good_starts(snapshot, rng)
+
+    def with_slope(point: Array) -> tuple[float, Array]:
+        values, slopes = density.target.with_slope(point[None])
+        return float(values[0]), slopes[0]
+
+    compiled = from_pyfunc(
+        density.space.dim,
+        lambda: with_slope,
+        lambda *_: lambda point: {"position": point.copy()},
+        [np.dtype(float)],
+        [(density.space.dim,)],
+        ["position"],
+        make_initial_point_fn=lambda seed: np.random.default_rng(seed).choice(starts),
+    )
+    chosen = {name: settings[name] for name in _NUTPIE_OPTIONS if name in settings}
+    chosen["maxdepth"] = settings["nuts"].get("max_treedepth", 10)
+    sampled = nutpie.sample(
+        compiled, cores=1, seed=int(rng.integers(2**31)), progress_bar=progressbar, **chosen
+    )
+    points = sampled["posterior"]["position"].values
+    values = snapshot.space.constrain(density.completed(np.concatenate(points), rng))
+    idata = as_trace(snapshot.model, values, chains=len(points))
+    idata["sample_stats"] = sampled["sample_stats"].to_dataset()
     return idata
 
 
@@ -105,7 +145,7 @@ def _starting(
     space = snapshot.space
     values = space.constrain(_good_starts(snapshot, rng), derived=False)
     count = len(next(iter(values.values())))
-    is_smooth = len(space.blocks) == len(space.model.free_RVs) and not space.discrete
+    is_smooth = len(space.blocks) == len(space.model.free_RVs)
     if not (is_smooth and snapshot.density.is_differentiable):
         rows = np.arange(settings["chains"]) % count
         return {
@@ -126,13 +166,13 @@ def _good_starts(snapshot: Snapshot, rng: np.random.Generator) -> Array:
 
     They climb in non-centred coordinates, since in centred ones uphill leads into the neck.
     """
-    density = noncentred(snapshot.space, None) or snapshot.density
-    candidates = np.concatenate(
-        [snapshot.prior_points.overdispersed(_CANDIDATES, rng, -1), snapshot.starts(_STARTS, rng)]
-    )
-    points = finite_rows(density.space.converted(snapshot.space, candidates))
+    space = snapshot.summed.space
+    density = noncentred(space, None) or snapshot.summed
+    central = snapshot.prior_points.overdispersed(_CANDIDATES, rng, -1)[:, space.columns]
+    candidates = np.concatenate([central, snapshot.starts(_STARTS, rng)])
+    points = finite_rows(density.space.converted(space, candidates))
     heights = density.target(points)
     best = np.argsort(-heights)[: min(_STARTS, int(np.sum(heights > heights.max() - 1e9)))]
     scale = natural_scale(density.target, points[best])
     ends, heights, _ = climb(density.target, points[best], scale, _STEPS_UPHILL)
-    return snapshot.space.converted(density.space, ends[heights >= np.median(heights)])
+    return space.converted(density.space, ends[heights >= np.median(heights)])

@@ -16,14 +16,13 @@ from pytensor.compile.ops import DeepCopyOp, TypeCastingOp
 from pytensor.conditional.op import IfElse
 from pytensor.graph import Apply, Op
 from pytensor.raise_op import CheckAndRaise
-from pytensor.tensor import basic, math, subtensor
+from pytensor.tensor import basic, math
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.extra_ops import CumOp
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Reshape, SpecifyShape
 from pytensor.tensor.sort import SortOp
 from pytensor.tensor.utils import import_func_from_string
-from scipy import sparse
 
 from bfmodels.core.arrays import Array
 
@@ -181,7 +180,7 @@ def _(op: SortOp, node: Apply, operands: list[Operand]) -> Kernel:
 
 
 def same_batch(*arrays: Array) -> list[Array]:
-    size = max(array.shape[-1] for array in arrays)
+    size = max((array.shape[-1] for array in arrays), default=1)
     return [np.broadcast_to(array, (*array.shape[:-1], size)) for array in arrays]
 
 
@@ -210,11 +209,11 @@ def perform(node: Apply, values: list[Any]) -> list[Any]:
     return [cell[0] for cell in storage]
 
 
-def _positions(core: tuple[int, ...]) -> Array:
+def numbered(core: tuple[int, ...]) -> Array:
     return np.arange(np.prod(core, dtype=int)).reshape(core)
 
 
-def _rows(x: Array) -> Array:
+def as_rows(x: Array) -> Array:
     return x.reshape(-1, x.shape[-1])
 
 
@@ -225,61 +224,10 @@ def _(op: Op, node: Apply, operands: list[Operand]) -> Kernel | None:
     """These only move elements, so running them on positions says where each comes from."""
     if any(each.varies for each in operands[1:]):
         return None
-    sources = perform(node, [_positions(operands[0].shape), *(x.value for x in operands[1:])])
+    sources = perform(node, [numbered(operands[0].shape), *(x.value for x in operands[1:])])
     if len(sources) == 1:
-        return lambda x, *_: _rows(x)[sources[0]]
-    return lambda x, *_: [_rows(x)[source] for source in sources]
-
-
-def _index(op: Any, operands: list[Operand]) -> tuple[Any, ...]:
-    return subtensor.unflatten_index_variables([each.value for each in operands], op.idx_list)
-
-
-@kernel.register(subtensor.Subtensor)
-@kernel.register(subtensor.AdvancedSubtensor)
-def _(op: Any, node: Apply, operands: list[Operand]) -> Kernel | None:
-    if not any(each.varies for each in operands[1:]):
-        index = _index(op, operands[1:])
-        if isinstance(op, subtensor.Subtensor):
-            return lambda x, *_: x[index]
-        source = _positions(operands[0].shape)[index]
-        return lambda x, *_: _rows(x).take(source, axis=0)
-    if op.idx_list == (0,) and len(operands[0].shape) == 1 and node.inputs[1].dtype != "bool":
-        return _pick if node.inputs[0].dtype.startswith("float") else None
-    return None
-
-
-def _pick(x: Array, index: Array, *_: Array) -> Array:
-    """Each point's own elements of a vector, and NaN for an index that PyTensor would refuse."""
-    inside = np.clip(index, -len(x), len(x) - 1)
-    picked = x[inside, np.arange(x.shape[-1])]
-    return picked if np.array_equal(inside, index) else np.where(inside == index, picked, np.nan)
-
-
-@kernel.register(subtensor.IncSubtensor)
-@kernel.register(subtensor.AdvancedIncSubtensor)
-def _(op: Any, node: Apply, operands: list[Operand]) -> Kernel | None:
-    if any(each.varies for each in operands[2:]) or not node.outputs[0].dtype.startswith("float"):
-        return None
-    positions = _positions(operands[0].shape)
-    places = positions[_index(op, operands[2:])]
-    flat = np.ravel(places)
-    if getattr(op, "ignore_duplicates", False) and len(np.unique(flat)) < flat.size:
-        return None
-    scatter = sparse.csr_array(
-        (np.ones(flat.size), (flat, np.arange(flat.size))), shape=(positions.size, flat.size)
-    )
-
-    def update(x: Array, y: Array, *_: Array) -> Array:
-        x, y = same_batch(x, y)
-        values = _rows(np.broadcast_to(y, (*np.shape(places), y.shape[-1])))
-        if not op.set_instead_of_inc:
-            return x + (scatter @ values).reshape(x.shape)
-        result = np.array(_rows(x), dtype=np.result_type(x, y))
-        result[flat] = values
-        return result.reshape(x.shape)
-
-    return None if flat.size == 0 else update
+        return lambda x, *_: as_rows(x)[sources[0]]
+    return lambda x, *_: [as_rows(x)[source] for source in sources]
 
 
 class GeneratorSlot:

@@ -30,7 +30,7 @@ from pytensor.tensor.math import Sum
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.shape import Shape, Shape_i
 
-from bfmodels.backend.graph import matrix_kernels  # noqa: F401  (registers its kernels)
+from bfmodels.backend.graph import index_kernels, matrix_kernels  # noqa: F401  (they register)
 from bfmodels.backend.graph.kernels import (
     GeneratorSlot,
     Kernel,
@@ -92,7 +92,7 @@ class _Planner:
         self.steps: list[_Slot] = []
 
     def plan(self, outputs: Sequence[Variable]) -> list[_Slot]:
-        for node in toposort(outputs, blockers=list(self.slots)):
+        for node in toposort(outputs, blockers=self.slots):
             if isinstance(node.op, OpFromGraph):
                 results = self.plan(inline_ofg_node(node))
             else:

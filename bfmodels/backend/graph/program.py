@@ -1,6 +1,6 @@
 """Evaluate a PyTensor graph on many points: in batches where that is checked, else compiled."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
-from bfmodels.backend.graph.kernels import GeneratorSlot
+from bfmodels.backend.graph.kernels import GeneratorSlot, same_batch
 from bfmodels.backend.graph.planner import (
     CACHED_ELEMENTS,
     WORK_OF_A_PYTHON_CALL,
@@ -67,16 +67,35 @@ class Program:
             raise CannotDrawError from error
         self._batched = None
 
-    @np.errstate(all="ignore")
+    @property
+    def width(self) -> int:
+        """The size of the largest array that one point needs."""
+        return 1 if self._batched is None else self._batched.width
+
     def __call__(self, arrays: Sequence[Array], count: int) -> list[Array]:
+        found = self._if_batched(lambda batched: _in_chunks(batched, arrays, count))
+        return self._compiled(arrays, count) if found is None else found
+
+    def batch_last(self, arrays: Sequence[Array]) -> list[Array]:
+        """For one chunk, with the points last. An array that is the same for all may hold just one."""
+        found = self._if_batched(lambda batched: batched(arrays))
+        if found is None:
+            rows = [np.moveaxis(each, -1, 0) for each in same_batch(*arrays)]
+            found = [
+                np.moveaxis(x, 0, -1) for x in self._compiled(rows, len(rows[0]) if rows else 1)
+            ]
+        return found
+
+    @np.errstate(all="ignore")
+    def _if_batched(self, run: Callable[[Batched], list[Array]]) -> list[Array] | None:
         if self._batched is not None:
             try:
-                return _in_chunks(self._batched, arrays, count)
+                return run(self._batched)
             except MemoryError:
                 raise
             except Exception as error:
                 self._give_way(error)
-        return self._compiled(arrays, count)
+        return None
 
 
 def _in_chunks(batched: Batched, arrays: Sequence[Array], count: int) -> list[Array]:

@@ -20,15 +20,15 @@ from pytensor.tensor.math import Dot
 from scipy import sparse
 
 from bfmodels.backend.density.space import Block
-from bfmodels.backend.graph.planner import Operands
-from bfmodels.backend.latent.linear_maps import (
+from bfmodels.backend.graph.kernels import numbered
+from bfmodels.backend.graph.linear_maps import (
     MOST_ENTRIES,
     elementwise_op,
     linear_maps,
-    numbered,
     picking,
     spreading,
 )
+from bfmodels.backend.graph.planner import Operands
 from bfmodels.core.arrays import Array
 
 type Form = sparse.csr_array

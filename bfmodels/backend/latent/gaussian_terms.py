@@ -19,12 +19,12 @@ from bfmodels.backend.density.distributions import SUPPORTS, Support
 from bfmodels.backend.density.log_density import Density, sum_as_target
 from bfmodels.backend.density.space import Block
 from bfmodels.backend.density.transforms import is_logarithmic, only_orders
+from bfmodels.backend.graph.linear_maps import elementwise_op, linear_maps, spreading
 from bfmodels.backend.graph.planner import NotBatchableError, Operands
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.queries import family
 from bfmodels.backend.graph.rewrites import lowered, stabilised
 from bfmodels.backend.latent.forms import Form, Forms, NotAffineError
-from bfmodels.backend.latent.linear_maps import elementwise_op, linear_maps, spreading
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.latent.model import LatentModel, Rows
 
@@ -46,7 +46,7 @@ def latent_model(density: Density, fewest: int) -> LatentModel | None:
     """With as many latent coordinates as can be found; None if those are too few."""
     space = density.space
     latent = [x for x in space.blocks if x.rv not in space.applied_here]
-    if space.discrete or sum(block.size for block in latent) < fewest:
+    if space.discrete or space.labels or sum(block.size for block in latent) < fewest:
         return None
     terms = dict(zip(density.terms, lowered(list(density.terms.values())), strict=True))
     operands = Operands([x.value for x in space.blocks], [x.value_shape for x in space.blocks])

@@ -16,7 +16,8 @@ from pytensor.graph import Variable
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.space import Block, Space
 from bfmodels.backend.density.transforms import keeps_support
-from bfmodels.backend.graph.queries import family, parents
+from bfmodels.backend.discrete.summed_density import summed
+from bfmodels.backend.graph.queries import family, parents, with_ancestors
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.integral import Integral, Reduction
 
@@ -122,13 +123,17 @@ def noncentred(space: Space, points: Array | None) -> Density | None:
     if not chosen:
         return None
     model = space.model
-    return Density(Space(model, transforms=chosen), model.observed_RVs + model.potentials)
+    whole = Density(Space(model, transforms=chosen), model.observed_RVs + model.potentials)
+    return summed(whole, [block.rv for block in space.labels])
 
 
 def _has_random_scale(space: Space, block: Block) -> bool:
     parts = _centre_and_unit(block.rv, block.rv.owner.inputs)
     is_plain = keeps_support(block.rv, block.transform)
-    return parts is not None and is_plain and bool(parents(space.model, parts[1:]))
+    if parts is None or not is_plain or not parents(space.model, parts[1:]):
+        return False
+    # Its coordinates would change with labels that are summed out.
+    return not {x.rv for x in space.labels}.intersection(with_ancestors(space.model, [block.rv]))
 
 
 def _has_neck(space: Space, block: Block, points: Array) -> bool:

@@ -1,103 +1,83 @@
-"""Sum over the joint values of discrete parameters."""
+"""Integrate with the discrete parameters summed out, and draw them afterwards given the rest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 
 import numpy as np
-from scipy.special import logsumexp, ndtr, ndtri, softmax
+from pytensor.graph import Variable
+from scipy.special import logsumexp
 
-from bfmodels.backend.density.space import Space
-from bfmodels.core.arrays import Array, uniforms_from_digits
-from bfmodels.estimators.integral import Integral, Reduction
-from bfmodels.estimators.target import Target, zero_where_undefined
+from bfmodels.backend.density.log_density import Density
+from bfmodels.backend.discrete.summed_density import SummedDensity
+from bfmodels.core.arrays import Array
+from bfmodels.estimators import error_model
+from bfmodels.estimators.estimate import Average, Estimate, WeightedSample
+from bfmodels.estimators.special.nested_sample import NestedSample
+from bfmodels.estimators.special.sobol import REPLICATES
 
-_BATCH_VALUES = 2**20
+NAME = "summing out"
+_CHECKED_POINTS = 16
+_COPIES = 1_024  # of the one point, where all parameters are discrete
+_BATCH_VALUES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
-class SummingOut(Reduction):
-    """The discrete coordinates become standard normal noise, which on leaving picks their values."""
+class SampleWithLabels:
+    """``rest`` is a sample of the summed ``density``, and each of its points gets labels."""
 
-    name = "summing out"
+    rest: WeightedSample
+    density: SummedDensity
+    seed: int
 
-    @classmethod
-    def apply(
-        cls, space: Space, integral: Integral, rng: np.random.Generator
-    ) -> "SummingOut | None":
-        if not space.discrete:
-            return None
-        states = _States(space, integral.target)
+    def resample(self, size: int, rng: np.random.Generator) -> Array:
+        return self.density.completed(self.rest.resample(size, rng), rng)
 
-        def enter(points: Array) -> Array:
-            entered = points.copy()
-            entered[:, states.columns] = rng.standard_normal((len(points), len(states.columns)))
-            return entered
+    def log_means(self, log_functions: Callable[[Array], Array]) -> list[Average]:
+        """Over several draws of the labels, whose spread adds to the error."""
+        rng = np.random.default_rng(self.seed)
 
-        return cls(integral.moved(states.summed(), enter), states.reveal)
+        def by_draw(points: Array) -> Array:
+            parts = np.array_split(
+                points, 1 + len(points) * self.density.space.whole.dim // _BATCH_VALUES
+            )
+            draws = [
+                np.hstack([log_functions(self.density.completed(x, rng)) for x in parts])
+                for _ in range(REPLICATES)
+            ]
+            return np.vstack([logsumexp(draws, axis=0) - np.log(REPLICATES), *draws])
+
+        averages = self.rest.log_means(by_draw)
+        count = len(averages) // (REPLICATES + 1)
+        return [_with_spread(averages[n], averages[n + count :: count]) for n in range(count)]
 
 
-class _States:
-    """A density at every joint value of the discrete variables."""
+def _with_spread(mean: Average, draws: list[Average]) -> Average:
+    with np.errstate(invalid="ignore"):
+        gaps = np.nan_to_num(np.expm1(np.array([x.log_value for x in draws]) - mean.log_value))
+    loadings = error_model.REPLICATE_SAFETY * gaps / np.sqrt(len(gaps) * (len(gaps) - 1))
+    return replace(mean, errors=np.concatenate([mean.errors, loadings]))
 
-    def __init__(self, space: Space, target: Target) -> None:
-        blocks = [block for block in space.blocks if block.rv in space.discrete]
-        self._target = target
-        self.columns = np.concatenate([np.arange(x.columns.start, x.columns.stop) for x in blocks])
-        self._counts = np.concatenate([np.full(x.size, space.discrete[x.rv].count) for x in blocks])
-        self._states = np.array(list(product(*map(range, self._counts))))
-        self._centres = ndtri((self._states + 0.5) / self._counts)
-        self._log_widths = np.sum(self._centres**2 / 2 - np.log(self._counts), axis=1)
 
-    def summed(self) -> Target:
-        def log_density(points: Array) -> Array:
-            return self._in_batches(self._log_sum, points)
+def with_labels(density: Density, estimate: Estimate, rng: np.random.Generator) -> Estimate:
+    """The estimate of a density that may be summed, with its sample in the whole space."""
+    if not isinstance(density, SummedDensity):
+        return estimate
+    shape = (REPLICATES, _COPIES, 1)
+    rest = estimate.sample or NestedSample(
+        np.empty((*shape, 0)), np.zeros(shape), np.ones(shape[:2])
+    )
+    density.confirm(rest.resample(_CHECKED_POINTS, rng), rng)
+    sample = SampleWithLabels(rest, density, int(rng.integers(2**62)))
+    names = [NAME, *estimate.diagnostics.get("reductions", ())]
+    return replace(estimate, sample=sample).noting(reductions=names)
 
-        def value_and_gradient(points: Array) -> tuple[Array, Array]:
-            found = self._in_batches(self._log_sum_and_gradient, points)
-            return found[:, 0], found[:, 1:]
 
-        return replace(
-            self._target,
-            log_density=log_density,
-            value_and_gradient=self._target.value_and_gradient and value_and_gradient,
-            work=self._target.work * len(self._states),
-        )
-
-    def reveal(self, points: Array) -> Array:
-        return self._in_batches(self._revealed, points)
-
-    @np.errstate(all="ignore")
-    def _in_batches(self, function: Callable[[Array, Array], Array], points: Array) -> Array:
-        """``function`` gets some points, and each of them at every state."""
-        results = []
-        for part in np.array_split(points, 1 + points.size * len(self._states) // _BATCH_VALUES):
-            spread = np.repeat(part[:, None], len(self._states), axis=1)
-            spread[:, :, self.columns] = self._centres
-            results.append(function(part, spread.reshape(-1, self._target.dim)))
-        return np.concatenate(results)
-
-    def _log_weights(self, part: Array, values: Array) -> Array:
-        noise = -np.sum(part[:, self.columns] ** 2, axis=1, keepdims=True) / 2
-        values = zero_where_undefined(values).reshape(len(part), len(self._states))
-        return values + self._log_widths + noise
-
-    def _log_sum(self, part: Array, spread: Array) -> Array:
-        return logsumexp(self._log_weights(part, self._target(spread)), axis=1)
-
-    def _log_sum_and_gradient(self, part: Array, spread: Array) -> Array:
-        values, slopes = self._target.with_slope(spread)
-        logs = self._log_weights(part, values)
-        slopes = slopes.reshape(*logs.shape, self._target.dim)
-        gradient = np.einsum("ns,nsd->nd", softmax(logs, axis=1), slopes)
-        gradient[:, self.columns] = -part[:, self.columns]
-        return np.column_stack([logsumexp(logs, axis=1), gradient])
-
-    def _revealed(self, part: Array, spread: Array) -> Array:
-        below = np.cumsum(softmax(self._log_weights(part, self._target(spread)), axis=1), axis=1)
-        chosen = np.sum(below < ndtr(part[:, self.columns[:1]]), axis=1)
-        states = self._states[np.minimum(chosen, len(self._states) - 1)]
-        within = uniforms_from_digits(part, len(self.columns))
-        revealed = part.copy()
-        revealed[:, self.columns] = ndtri((states + within) / self._counts)
-        return revealed
+def reading(
+    density: Density, sample: WeightedSample | None, variables: Sequence[Variable]
+) -> tuple[Density, WeightedSample | None]:
+    """The density and the sample without the labels, if none is among these variables."""
+    if isinstance(sample, SampleWithLabels):
+        labels = {block.rv for block in sample.density.space.labels}
+        if not labels.intersection(variables):
+            return sample.density, sample.rest
+    return density, sample

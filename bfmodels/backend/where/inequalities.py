@@ -2,23 +2,28 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
+from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
+from bfmodels.backend.discrete.summed_density import SummedDensity
 from bfmodels.backend.graph.queries import (
+    parents,
     with_ancestors,
 )
 from bfmodels.backend.where.expressions import Vocabulary, parameters_of
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError
+from bfmodels.core.errors import EstimationError, InputError
 from bfmodels.core.where_parser import Conjunction
 from bfmodels.estimators.integral import finite_rows
 from bfmodels.estimators.regions.region import Region
+from bfmodels.estimators.special.variable_elimination import MOST_STATES
 
 _CHECKED_VALUES, _MOST_CHECKED = 2**20, 4_096
 
@@ -51,6 +56,31 @@ class Inequalities:
             f"{self.text!r} is impossible: it contradicts itself or lies outside the prior's "
             "support."
         )
+
+    @cached_property
+    def cuts_a_sum(self) -> bool:
+        """Whether it reads discrete variables alone, and few enough at a time to be summed with them."""
+        read = parents(self.model, self.margins)
+        if not read or not all(rv in self.space.discrete for rv in read):
+            return False
+        return SummedDensity(
+            Density(self.space, []), list(self.space.discrete), self._cuts(self.space)
+        ).can_be_summed
+
+    def _cuts(self, space: Space) -> list[Variable]:
+        only = pt.switch(self.margins[0] > 0, np.float64(0), -np.inf)
+        return space.in_values([only if len(self.margins) == 1 else self.log_indicator])
+
+    def on_labels(self, space: Space) -> tuple[list[Variable], list[Variable]]:
+        """For an integral over the region: the discrete variables to sum out, and terms that cut that sum."""
+        if self.cuts_a_sum:
+            return list(space.discrete), self._cuts(space)
+        if not space.has_few_states(self.variables):
+            raise EstimationError(
+                f"{self.text!r} is too rare to be measured by draws, and the discrete variables that "
+                f"it reads have more than {MOST_STATES:,} joint values. Fix their values with = instead."
+            )
+        return [rv for rv in space.discrete if rv not in self.variables], []
 
     def on(self, space: Space) -> Region:
         key = tuple((block.name, type(block.transform)) for block in space.blocks)

@@ -8,7 +8,13 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy.special import gammaln, logsumexp
 
-from bfmodels.backend.audit.prior_mass import PriorPart, merged, prior_target, share_of_draws
+from bfmodels.backend.audit.prior_mass import (
+    PriorPart,
+    integrate_summed,
+    merged,
+    prior_density,
+    share_of_draws,
+)
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
@@ -113,6 +119,8 @@ class PriorRegion:
             return Estimate(0.0, 0.0, Method.EXACT)
         if conjugate is not None and (exact := box_mass(conjugate.priors, space, region)):
             return exact
+        if self.inequalities.cuts_a_sum:
+            return self._of_labels(budget, rng)
         if (
             self.part.causes
             or self.part.needs
@@ -144,10 +152,24 @@ class PriorRegion:
         narrow = Region.of(margins, scattered(space)[:, columns])
         return _share(target, narrow, points[:, columns], budget, rng)
 
+    def _of_labels(self, budget: Budget, rng: np.random.Generator) -> Estimate:
+        space, prior = (
+            self.snapshot.space,
+            PriorPoints(Space(self.snapshot.model, self.part.variables)),
+        )
+        density, target = prior_density(space, self.part, self.inequalities)
+        if not len(prior.possible(target, _ROUGH_POINTS, rng, density.space.columns)):
+            raise EmptyRegionError("No value of the labels lies in the region.")
+        inside = integrate_summed(density, target, prior, budget, rng)
+        return _ratio(
+            inside, integrate_summed(*prior_density(space, self.part), prior, budget, rng)
+        )
+
     def _of_unnormalised_prior(self, budget: Budget, rng: np.random.Generator) -> Estimate:
-        space, target = prior_target(self.snapshot.space, self.part)
-        points = PriorPoints(space).possible(target, _ROUGH_POINTS, rng)
-        return _share(target, self.inequalities.on(space), points, budget, rng)
+        prior = PriorPoints(Space(self.snapshot.model, self.part.variables))
+        density, target = prior_density(self.snapshot.space, self.part, self.inequalities)
+        points = prior.possible(target, _ROUGH_POINTS, rng, density.space.columns)
+        return _share(target, self.inequalities.on(density.space), points, budget, rng)
 
 
 def require_share(share: Estimate, text: str) -> Estimate:
@@ -172,6 +194,10 @@ def _share(
         rng=rng,
         sheared=False,
     )
+    return _ratio(inside, whole)
+
+
+def _ratio(inside: Estimate, whole: Estimate) -> Estimate:
     return Estimate(
         inside.log_value - whole.log_value, float(np.hypot(inside.mcse, whole.mcse)), inside.method
     )

@@ -34,6 +34,11 @@ class Submodel:
         self.pilot, self.posterior = pilot, pilot.posterior
         problem = self.posterior.fit.problem
         self._snapshot, self._inequalities = problem.snapshot, problem.inequalities
+        if not problem.snapshot.space.has_few_states(problem.snapshot.space.discrete):
+            raise InputError(
+                "A product space needs a pseudo-prior for every parameter, and this model has too "
+                'many discrete ones for that. Use method="auto", which sums them out.'
+            )
         plain, values = problem.snapshot.density, self.posterior.values(DRAWS, rng)
         points = plain.space.unconstrain(values) if plain.space.dim else np.empty((DRAWS, 0))
         points = points[np.isfinite(points).all(axis=1)]

@@ -13,7 +13,7 @@ from pytensor.tensor import linalg
 from pytensor.tensor.blockwise import Blockwise
 
 from bfmodels.backend.graph import matrix_kernels
-from bfmodels.backend.graph.kernels import GeneratorSlot, kernel
+from bfmodels.backend.graph.kernels import GeneratorSlot, kernel, same_batch
 from bfmodels.backend.graph.program import Program
 
 S, V, M = pt.dscalar("s"), pt.dvector("v"), pt.dmatrix("m")
@@ -48,6 +48,15 @@ GRAPHS = {
     "moves": M.reshape((9,))[:3] + pt.diagonal(M) + pt.split(V, [1, 2])[0],
     "slices": M[::-1, 1] + M[TWICE, [1, 2, 0]] + V[np.array([True, False, True])][0],
     "picked": V[(S > 0) + 1] + V[pt.argmax(M, axis=0)],
+    "picked twice": M[pt.argmax(M, axis=0), pt.argmin(M, axis=1) - 3] + M[pt.argmax(V)],
+    "picked along": pt.take_along_axis(M, pt.argmax(M, axis=1)[:, None], axis=1)
+    + M[1:, pt.argmin(V)].sum(),
+    "picked from data": pt.as_tensor(TWICE)[pt.argmax(M, axis=0)]
+    + pt.as_tensor(FIXED)[:, pt.argmax(M, axis=0)],
+    "put": V[pt.argmax(M, axis=0)].inc(M[0])
+    + M[pt.argmax(V)].set(S)
+    + M[pt.argmin(V), 1:].inc(V[:2]),
+    "set among integers": pt.as_tensor(TWICE)[[0, 2]].set(pt.argmax(M, axis=0)[:2]),
     "set": M[1:, 0].set(V[:2]) + pt.zeros((3, 3))[[2, 0]].set(S),
     "increment": V[TWICE].inc(M[0]) + M[0].inc(S)[0],
     "products": FIXED @ M + M @ FIXED + M @ M + pt.stack([M, M.T]) @ M,
@@ -85,6 +94,17 @@ def test_a_kernel_gives_the_value_of_its_op(output, count, monkeypatch):
     monkeypatch.setattr("bfmodels.backend.graph.planner._looped", None)
     program = Program(INPUTS, [output], SHAPES)
     assert_matches_pytensor(program, output, count)
+    assert not program.compiled
+
+
+@pytest.mark.parametrize("output", GRAPHS.values(), ids=GRAPHS)
+@pytest.mark.parametrize("shared", range(3))
+def test_an_input_that_all_points_share_need_not_be_repeated(output, shared):
+    rng, program = np.random.default_rng(shared), Program(INPUTS, [output], SHAPES)
+    arrays = [rng.normal(size=(*x, 1 if n == shared else 5)) for n, x in enumerate(SHAPES)]
+    (expected,) = program.batch_last(same_batch(*arrays))
+    (found,) = program.batch_last(arrays)
+    np.testing.assert_allclose(*np.broadcast_arrays(found, expected), rtol=1e-12, atol=1e-12)
     assert not program.compiled
 
 

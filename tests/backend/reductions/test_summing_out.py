@@ -7,6 +7,7 @@ from scipy import special, stats
 
 import bfmodels as bf
 from tests.support.helpers import QUIET, assert_evidence, assert_log_bf, trace_of
+from tests.support.labelled import hidden_markov, mixture
 
 COUNTS = np.array([4, 5, 3, 6, 1, 0, 2, 1])
 
@@ -111,3 +112,86 @@ def test_a_guarded_log_is_no_false_alarm():
         m = pm.Normal("m")
         pm.Normal("y", pm.math.switch(m > 1, pm.math.log(m), 0), 1, observed=0)
     assert bf.evidence(model, **QUIET).notes == ()
+
+
+def test_a_thousand_labels_agree_with_the_marginal_form(no_mcmc):
+    found, marginal = (bf.evidence(mixture(labels=x, count=2), **QUIET) for x in (True, False))
+    assert_evidence(found, marginal.log_evidence, slack=4 * marginal.mcse)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [2, 4])
+def test_a_hidden_markov_model_agrees_with_its_forward_recursion(count, no_mcmc):
+    marginal = bf.evidence(hidden_markov("marginal", count=count), **QUIET)
+    for form in ("logp", "potential", "scan"):
+        found = bf.evidence(hidden_markov(form, count=count), **QUIET)
+        assert_evidence(found, marginal.log_evidence, slack=4 * marginal.mcse)
+
+
+class Outliers:
+    """200 rows, each an outlier with chance p. The truths are sums on a grid of the mean and p."""
+
+    y = np.append(np.random.default_rng(0).normal(0.1, 1, 190), np.linspace(-8, 8, 10))
+    means, chances = np.arange(-0.999, 1, 0.002), np.arange(0.001, 0.5, 0.002)
+
+    def __init__(self):
+        with pm.Model() as model:
+            mean, wide = pm.Normal("m", 0, pm.Data("width", 1.0)), pm.Data("wide", 5.0)
+            z = pm.Bernoulli("z", pm.Uniform("p", 0, 0.5), shape=len(self.y))
+            pm.Normal("y", mean, pm.math.switch(z, wide, 1), observed=self.y)
+        self.hypothesis = bf.Hypothesis(model)
+
+    def parts(self, wide=5):
+        usual, far = (stats.norm.pdf(self.y, self.means[:, None, None], x) for x in (1, wide))
+        return (1 - self.chances[:, None]) * usual, self.chances[:, None] * far
+
+    def cells(self, width=1, wide=5):
+        prior = stats.norm.logpdf(self.means[:, None], 0, width) + np.log(2 * 0.002**2)
+        return prior + np.log(sum(self.parts(wide))).sum(axis=2)
+
+
+def test_regions_curves_and_draws_beside_labels(no_mcmc):
+    case = Outliers()
+    full, cells = case.hypothesis, case.cells()
+    cuts = {"up": "m > 0", "far": "m < -0.3", "zero": "m = 0.001", "out": "z[192] > 0"}
+    result = bf.compare({"full": full} | {x: full.where(cut) for x, cut in cuts.items()}, **QUIET)
+    total, shares = special.logsumexp(cells), special.softmax(cells)
+    assert result.table().loc["full", "log_evidence"] == pytest.approx(total, abs=1e-5)
+    assert_log_bf(result, "up", "full", np.log(2 * shares[case.means > 0].sum()), slack=1e-4)
+    far = np.log(shares[case.means < -0.3].sum() / stats.norm.cdf(-0.3))
+    assert_log_bf(result, "far", "full", far, slack=2e-3)
+    at_zero = np.log(shares[500].sum() / 0.002 / stats.norm.pdf(0.001))
+    assert_log_bf(result, "zero", "full", at_zero, slack=1e-5)
+    usual, wide = case.parts()
+    outlying = np.einsum("mp,mpr->r", shares, wide / (usual + wide))
+    assert_log_bf(result, "out", "full", np.log(outlying[192] / 0.25), slack=1e-4)
+    drawn = result.posterior("full").posterior["z"].mean(("chain", "draw"))
+    assert drawn.values == pytest.approx(outlying, abs=0.04)
+    for setting, value in (("width", 0.5), ("wide", 4.5)):
+        curve = result.sensitivity(**{setting: [value]}).table()
+        truth = special.logsumexp(case.cells(**{setting: value}))
+        assert curve.loc["full", "log_evidence"].item() == pytest.approx(truth, abs=0.02)
+
+
+def test_bridge_sampling_runs_nuts_on_the_summed_density():
+    case = Outliers()
+    found = bf.evidence(case.hypothesis, method="bridge", draws=300, tune=200, **QUIET)
+    assert_evidence(found, special.logsumexp(case.cells()), slack=1e-5)
+    assert found.idata.posterior["z"].shape == (4, 300, 200)
+    again = bf.evidence(case.hypothesis.model, found.idata, **QUIET)
+    assert_evidence(again, special.logsumexp(case.cells()), slack=1e-5)
+
+
+def test_a_model_of_labels_alone_is_exact():
+    y = np.random.default_rng(0).normal(size=300)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Bernoulli("z", 0.2, shape=300), observed=y)
+    usual, high = 0.8 * stats.norm.pdf(y), 0.2 * stats.norm.pdf(y, 1)
+    full = bf.Hypothesis(model)
+    result = bf.compare({"full": full, "high": full.where("z[0] > 0")}, **QUIET)
+    assert result.table().loc["full", "log_evidence"] == pytest.approx(np.log(usual + high).sum())
+    assert_log_bf(result, "high", "full", np.log(5 * high / (usual + high))[0], within=1e-9)
+    assert result.posterior("high").posterior["z"][..., 0].all()
+    assert result.prior("high").prior["z"][..., 0].all()
+    drawn = result.posterior("full").posterior["z"].mean(("chain", "draw"))
+    assert drawn.values == pytest.approx(high / (usual + high), abs=0.04)

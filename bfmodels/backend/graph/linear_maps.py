@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
+import pytensor.tensor as pt
 from pytensor import scalar as ps
 from pytensor.compile.ops import DeepCopyOp, TypeCastingOp
 from pytensor.graph import Apply, Variable
@@ -15,14 +17,21 @@ from pytensor.tensor.math import Sum
 from pytensor.tensor.shape import Reshape, SpecifyShape
 from scipy import sparse
 
-from bfmodels.backend.graph.kernels import Operand, kernel, perform
+from bfmodels.backend.graph.kernels import Operand, kernel, numbered, perform
 from bfmodels.core.arrays import Array
 
 type Shape = tuple[int, ...]
 type Maps = list[tuple[Variable, sparse.csr_array]]
 
 MOST_ENTRIES = 20_000_000
-_UNCHANGED = (SpecifyShape, DeepCopyOp, TypeCastingOp, CheckAndRaise)
+_UNCHANGED = (
+    SpecifyShape,
+    DeepCopyOp,
+    TypeCastingOp,
+    CheckAndRaise,
+    basic.ScalarFromTensor,
+    basic.TensorFromScalar,
+)
 _PICKS_FROM_FIRST = (
     DimShuffle,
     Reshape,
@@ -38,10 +47,6 @@ _UPDATES = (subtensor.IncSubtensor, subtensor.AdvancedIncSubtensor)
 def elementwise_op(variable: Variable) -> ps.ScalarOp | None:
     op = variable.owner and variable.owner.op
     return op.scalar_op if isinstance(op, Elemwise) else None
-
-
-def numbered(shape: Shape) -> Array:
-    return np.arange(math.prod(shape)).reshape(shape)
 
 
 def picking(places: Array, count: int, factors: Array | float = 1.0) -> sparse.csr_array:
@@ -115,16 +120,25 @@ def _picked(
     node = variable.owner
     if any(operand(each).varies for each in node.inputs if each not in sources):
         return None
+    if isinstance(node.op, _UPDATES) and variable.dtype not in ("float64", "int64"):
+        return None
+    if isinstance(node.op, basic.Join | basic.MakeVector):  # a narrower type would not hold them
+        stack = (
+            pt.stack
+            if isinstance(node.op, basic.MakeVector)
+            else partial(pt.concatenate, axis=node.op.axis)
+        )
+        wide = stack([each.type.clone(dtype="int64")() for each in node.inputs]).owner
+    else:
+        wide = node
     sources = list(dict.fromkeys(sources))
     sizes = [math.prod(operand(each).shape) for each in sources]
     starts = dict(zip(sources, np.cumsum([0, *sizes]), strict=False))
     values = [
-        (starts[x] + numbered(operand(x).shape)).astype(float) if x in starts else operand(x).value
+        np.asarray(starts[x] + numbered(operand(x).shape)) if x in starts else operand(x).value
         for x in node.inputs
     ]
-    if variable.dtype != "float64":
-        return None
-    places = np.asarray(perform(node, values)[variable.index]).astype(int)
+    places = np.asarray(perform(wide, values)[variable.index]).astype(int)
     return [
         (each, picking(np.where(places < starts[each] + size, places - starts[each], -1), size))
         for each, size in zip(sources, sizes, strict=True)
