@@ -77,5 +77,5 @@ OBSERVATION_ROUNDING = 2 * sys.float_info.epsilon
 REPLICATE_SAFETY = 1.25
 
 # An ANOVA samples a shoulder of its density only if that holds more than about this share of the
-# mass. All replicates can miss a smaller one alike, so where there may be one no error is less.
-UNSEEN_SHOULDER = 2.5e-4
+# error aimed at. All replicates can miss a smaller one alike, so where there may be one no error is less.
+UNSEEN_SHOULDER = 0.5

@@ -78,7 +78,7 @@ def hidden_markov(form, steps=500, count=2):
     y = chain_data(steps, count)
     with pm.Model() as model:
         moves = pm.Dirichlet("moves", np.ones((count, count)))
-        mu, sigma = pm.Normal("mu", 2.5 * np.arange(count), 1), pm.HalfNormal("sigma", 2)
+        mu, sigma = pm.Normal("mu", 2.5 * np.arange(count), 0.5), pm.HalfNormal("sigma", 2)
         if form == "marginal":
             parts, signature = (moves, mu, sigma, np.zeros(steps)), "(k,k),(k),(),(t)->(t)"
             pm.CustomDist("y", *parts, logp=_forward, signature=signature, observed=y)

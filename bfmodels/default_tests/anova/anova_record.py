@@ -103,7 +103,9 @@ class Anova(LinearTest):
         scales = [self.scale_fixed] * len(self.design.fixed)
         scales += [self.scale_random] * len(self.design.random)
         scales.append(self.scale_covariates)
-        return GIntegrals(self.design, np.array(scales), np.random.default_rng(self.seed))
+        return GIntegrals(
+            self.design, np.array(scales), len(self.names), np.random.default_rng(self.seed)
+        )
 
     def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
         mask = int(self.names.masks[self.names.index(name)])

@@ -15,8 +15,9 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.data.designs import LinearDesign
 from bfmodels.default_tests.anova.anova_columns import AnovaColumns
+from bfmodels.default_tests.anova.cross_products import CrossProducts
 from bfmodels.default_tests.anova.square_roots import SquareRoots
-from bfmodels.default_tests.anova.variance_components import CrossProducts, Marginal
+from bfmodels.default_tests.anova.variance_components import Marginal
 from bfmodels.estimators.error_model import (
     LINEAR_QUADRATURE_ERROR,
     RESIDUAL_ROUNDING,
@@ -33,7 +34,10 @@ from bfmodels.estimators.special.copula import (
 from bfmodels.estimators.special.quadrature_1d import draw_from, log_integrals
 from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints
 
-_TARGET_MCSE = 5e-4
+# The error aimed at is the least while a point of every model takes no more than so much work, and
+# then grows as it would with the time held fixed.
+_LEAST_MCSE, _MOST_MCSE, _AFFORDABLE_WORK = 5e-4, 3e-3, 3e4
+_WORK_OF_A_COORDINATE = 30
 _EDGES = np.array([-6.0, -2, 0, 2, 5, 9, 14, 20, 27, 36])
 # At these log g the prior no longer shrinks the effects, as far as each marginal can tell.
 _FLAT_FOR_PRODUCTS = 18.0
@@ -56,7 +60,6 @@ _RISES = np.array([0, 1.5, 3, 4.5, 6, 8, 11, 15, 20])
 # The cell around a probe holds about 0.3 exp(height) of the mass, and a shoulder spans some three
 # cells. It is hidden if the slices give it less than exp(-1.5) of its due.
 # Three points must land in each such cell.
-_NEGLIGIBLE_HEIGHT = math.log(UNSEEN_SHOULDER)
 _HIDDEN_BY = 1.5
 _POINTS_A_HIT = 3 / 0.3
 
@@ -97,7 +100,10 @@ class _Integrand:
 class GIntegrals:
     """``scales`` are those of the priors, for every g as `AnovaColumns` numbers them."""
 
-    def __init__(self, design: LinearDesign, scales: Array, rng: np.random.Generator) -> None:
+    def __init__(
+        self, design: LinearDesign, scales: Array, models: int, rng: np.random.Generator
+    ) -> None:
+        self._models = models
         self._design = design
         self._rows = len(design.y)
         self._scales = scales
@@ -142,6 +148,12 @@ class GIntegrals:
             points = draws_in_box(integrand, *self._box(integrand, fit), size, rng)
         return integrand.every_g(points), integrand.marginal
 
+    def _target_mcse(self, integrand: _Integrand) -> float:
+        work = self._models * (
+            integrand.marginal.work + _WORK_OF_A_COORDINATE * len(integrand.used)
+        )
+        return float(np.clip(_LEAST_MCSE * work / _AFFORDABLE_WORK, _LEAST_MCSE, _MOST_MCSE))
+
     def _is_moderate(self, integrand: _Integrand, fit: float) -> bool:
         return fit <= _MOST_FIT_FOR_SLICES * self._scales[integrand.used].min() ** 2
 
@@ -152,7 +164,7 @@ class GIntegrals:
         integrand = _Integrand(marginal, columns.used, self._widths, columns.basis.shape[1])
         log_units = np.log(self._units[columns.used])[None]
         fit = integrand.fits(log_units + _FLAT_FOR_PRODUCTS).item()
-        allowed = LINEAR_QUADRATURE_ERROR if len(columns.used) == 1 else _TARGET_MCSE
+        allowed = LINEAR_QUADRATURE_ERROR if len(columns.used) == 1 else _LEAST_MCSE
         if fit < _MOST_FIT_FOR_PRODUCTS and RESIDUAL_ROUNDING * self._rows * fit < allowed / 10:
             return integrand, fit
         integrand = replace(integrand, marginal=self._roots.of_model(columns))
@@ -178,24 +190,26 @@ class GIntegrals:
 
     def _by_slices(self, integrand: _Integrand) -> LogEvidence | None:
         """None unless one mode was found, and slices through it describe the density well."""
-        used = integrand.used
+        used, target = integrand.used, self._target_mcse(integrand)
         mode = locate(integrand, self._centre[used], self._spread[used])
         if mode is None:
             return None
         self._centre[used] = mode.centre
         self._spread[used] = mode.width
-        least = self._points_for_shoulders(integrand, mode)
+        least = self._points_for_shoulders(integrand, mode, UNSEEN_SHOULDER * target)
         if least > 2 * MOST_POINTS:
             return None
-        value, errors = copula_integral(integrand, mode, _TARGET_MCSE, self._points, least)
+        value, errors = copula_integral(integrand, mode, target, self._points, least)
         error = float(np.linalg.norm(errors))
-        if not error <= 2 * _TARGET_MCSE:
+        if not error <= 2 * target:
             return None
         is_random = np.isin(used, self.columns.random)
-        floor = UNSEEN_SHOULDER if is_random.any() and not is_random.all() else 0
+        floor = UNSEEN_SHOULDER * target if is_random.any() and not is_random.all() else 0
         return LogEvidence(value, math.sqrt(max(floor**2 - error**2, 0)), errors)
 
-    def _points_for_shoulders(self, integrand: _Integrand, mode: Slices) -> float:
+    def _points_for_shoulders(
+        self, integrand: _Integrand, mode: Slices, negligible: float
+    ) -> float:
         """How many points it takes for a few to land where a random term takes over a fixed effect.
 
         With few subjects a mean effect can pass for subjects who differ much, so the density has a
@@ -216,7 +230,7 @@ class GIntegrals:
         heights = logs - logs[0, 0, 0]
         with np.errstate(invalid="ignore", over="ignore"):
             by_slices = heights[:, :1] + heights[:, :, :1]
-            hidden = (heights > _NEGLIGIBLE_HEIGHT) & (heights > by_slices + _HIDDEN_BY)
+            hidden = (heights > math.log(negligible)) & (heights > by_slices + _HIDDEN_BY)
             return float(_POINTS_A_HIT * np.exp(-by_slices[hidden].min(initial=0)))
 
     def _box(self, integrand: _Integrand, fit: float) -> tuple[Array, Array]:
@@ -226,7 +240,9 @@ class GIntegrals:
         return low, np.log(widths + self._units[integrand.used] * fit) + 6
 
     def _by_tempering(self, integrand: _Integrand, fit: float) -> LogEvidence:
-        found = box_integral(integrand, *self._box(integrand, fit), _TARGET_MCSE, self._rng)
+        found = box_integral(
+            integrand, *self._box(integrand, fit), self._target_mcse(integrand), self._rng
+        )
         # A saturated model fits exactly, but not at the g that hold its mass.
         rounding = self._rounding_error(float(integrand.fits(found.draws).mean()))
         found.require_resolved()  # second, since an exact fit is the plainer cause

@@ -11,7 +11,13 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.default_tests.anova.anova_columns import ModelColumns, UnitTerms
-from bfmodels.default_tests.anova.variance_components import Marginal, Patterns, log_pivots
+from bfmodels.default_tests.anova.variance_components import (
+    Factored,
+    Marginal,
+    Patterns,
+    Stratum,
+    log_pivots,
+)
 
 
 def _triangular(matrix: Array) -> Array:
@@ -68,7 +74,11 @@ class RootMarginal(Marginal):
         of_units = self.patterns.mixed.size + 4 * self.patterns.own.size if self.patterns else 0
         return 2 * self.root.size + of_units
 
-    def factorise(self, log_g: Array) -> tuple[Array | float, Array]:
+    @property
+    def work(self) -> float:
+        return self.values_a_point * (10 + len(self.root) / 4)
+
+    def factorise(self, log_g: Array) -> Factored:
         blocks = [
             np.broadcast_to(self.root, (len(log_g), *self.root.shape)),
             np.pad(_prior_rows(log_g[:, self.owners]), ((0, 0), (0, 0), (1, 1))),
@@ -77,7 +87,11 @@ class RootMarginal(Marginal):
         if self.patterns:
             left, log_det = _eliminate(self.patterns, log_g)
             blocks.append(left)
-        return log_det, np.linalg.qr(np.concatenate(blocks, axis=1), mode="r")
+        upper = np.linalg.qr(np.concatenate(blocks, axis=1), mode="r")
+        whole = Stratum(
+            np.arange(len(self.root) - 1)[:, None], upper[:, :-1, :-1], upper[:, :-1, -1:]
+        )
+        return Factored(log_det, upper[:, -1, -1] ** 2, [whole])
 
 
 class SquareRoots:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
@@ -48,7 +49,7 @@ class OuterProposal:
         if slices is None:
             raise EstimationError("The outer parameters have no clear peak.")
         copula = Copula(slices)
-        points = copula.place(rng.random((_FITTED_POINTS, target.dim)))[0]
+        points = copula.place(rng.standard_normal((_FITTED_POINTS, target.dim)))[0]
         student = defensive_mixture(points, np.ones(len(points)), 1, rng, share=0.5)
         if shoulders := beside():
             roots = np.linalg.cholesky(np.array([x.axes @ x.axes.T for x in shoulders]))
@@ -82,7 +83,7 @@ class OuterProposal:
         if self.copula is None:
             return points, self.student.log_density(points)
         is_close = uniform[:, -1] > 1 / self.period
-        points[is_close] = self.copula.place(uniform[is_close, :-3])[0]
+        points[is_close] = self.copula.place(ndtri(uniform[is_close, :-3]))[0]
         close = self.copula.log_density(points) + np.log(self.period - 1)
         logs = np.logaddexp(close, self.student.log_density(points))
         if self.period == _LEAST_PERIOD:

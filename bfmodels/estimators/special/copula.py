@@ -5,7 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri, softmax
+from scipy.special import ndtri, softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints, replicated_mean
@@ -14,6 +14,7 @@ _SCAN = np.sinh(np.linspace(-3.0, 3.8, 25))
 _SCAN_WEIGHTS = np.gradient(_SCAN)
 _FINE = np.sinh(np.linspace(-3.0, 3.8, 513))
 _PANELS = np.diff(_FINE)
+_SCORES, _SCORE_STEP = np.linspace(-8, 8, 1_025, retstep=True)
 _FIRST_SIZE = 64
 _LAST_SIZE = 8_192
 MOST_POINTS = REPLICATES * _LAST_SIZE
@@ -36,7 +37,10 @@ class Slices(NamedTuple):
 
 
 class Copula:
-    """Normal scores with a mean and a covariance, mapped onto a histogram of each coordinate."""
+    """Normal scores with a mean and a covariance, each mapped onto the quantiles of a slice.
+
+    The map is linear between evenly spaced scores, so that placing a point needs no search.
+    """
 
     def __init__(self, mode: Slices) -> None:
         self._mode = mode
@@ -47,36 +51,47 @@ class Copula:
         # A steep flank would make the spline ring, so it is fitted on a compressed scale.
         heights = 4 * np.sinh(np.arcsinh(mode.heights / 4) @ _spline())
         masses = np.exp(np.maximum(heights / widening[:, None], -25)) * _PANELS
-        self._masses = masses / masses.sum(axis=1, keepdims=True)
-        self._below = np.cumsum(self._masses, axis=1) - self._masses
+        below = np.cumsum(masses, axis=1) / masses.sum(axis=1, keepdims=True)
+        inner = ndtri(np.clip(below[:, :-1], 1e-15, 1 - 1e-15))
+        scores = np.pad(inner, ((0, 0), (1, 1)), constant_values=(_SCORES[0], _SCORES[-1]))
+        self._knots = np.array([np.interp(_SCORES, each, _FINE) for each in scores])
+        self._rises = np.diff(self._knots, append=np.inf)
+        self._log_slopes = np.log(self._rises / _SCORE_STEP)
+        self._starts = len(_SCORES) * np.arange(len(scores))[:, None]
 
-    def place(self, uniform: Array) -> tuple[Array, Array, Array]:
-        """For rows of uniform numbers: the points, their log density and their normal scores."""
-        free = ndtri(uniform.T)
-        tied = np.clip(self._middle + self._root @ free, -8, 8)
-        ranks = ndtr(tied)
-        rows = np.arange(len(ranks))[:, None]
-        pairs = zip(self._below, ranks, strict=True)
-        panel = np.array([np.searchsorted(*pair, "right") for pair in pairs]) - 1
-        density = self._masses[rows, panel] / _PANELS[panel]
-        offsets = _FINE[panel] + (ranks - self._below[rows, panel]) / density
-        log_density = np.sum(np.log(density) + (tied**2 - free**2) / 2, axis=0)
-        log_volume = np.log(self._mode.width * np.diag(self._root)).sum()
-        return self._mode.centre + self._mode.width * offsets.T, log_density - log_volume, tied
+    def _log_density(self, free: Array, cells: Array) -> Array:
+        log_volume = np.log(np.sqrt(2 * np.pi) * self._mode.width * np.diag(self._root)).sum()
+        return (
+            -np.einsum("dn,dn->n", free, free) / 2
+            - self._log_slopes.take(cells).sum(axis=0)
+            - log_volume
+        )
+
+    def place(self, normal: Array) -> tuple[Array, Array, Array]:
+        """For rows of standard normal numbers: the points, their log density and their scores."""
+        tied = self._middle + self._root @ normal.T
+        steps = np.clip((tied - _SCORES[0]) / _SCORE_STEP, 0, len(_SCORES) - 1.001)
+        whole = steps.astype(int)
+        cells = whole + self._starts
+        offsets = self._knots.take(cells) + (steps - whole) * self._rises.take(cells)
+        return (
+            self._mode.centre + self._mode.width * offsets.T,
+            self._log_density(normal.T, cells),
+            tied,
+        )
 
     def log_density(self, points: Array) -> Array:
         offsets = ((points - self._mode.centre) / self._mode.width).T
-        rows = np.arange(len(offsets))[:, None]
-        panel = np.clip(np.searchsorted(_FINE, offsets, "right") - 1, 0, len(_PANELS) - 1)
-        density = self._masses[rows, panel] / _PANELS[panel]
-        ranks = self._below[rows, panel] + density * (offsets - _FINE[panel])
-        tied = np.clip(ndtri(np.clip(ranks, 0, 1)), -8, 8)
-        free = np.linalg.solve(self._root, tied - self._middle)
-        logs = np.sum(np.log(density) + (tied**2 - free**2) / 2, axis=0)
-        is_inside = np.all((offsets > _FINE[0]) & (offsets < _FINE[-1]), axis=0)
-        return np.where(
-            is_inside, logs - np.log(self._mode.width * np.diag(self._root)).sum(), -np.inf
+        found = np.array(
+            [np.searchsorted(*x, "right") for x in zip(self._knots, offsets, strict=True)]
         )
+        whole = np.clip(found - 1, 0, len(_SCORES) - 2)
+        cells = whole + self._starts
+        tied = _SCORES[whole] + _SCORE_STEP * (
+            offsets - self._knots.take(cells)
+        ) / self._rises.take(cells)
+        logs = self._log_density(np.linalg.solve(self._root, tied - self._middle), cells)
+        return np.where(np.all(found == whole + 1, axis=0), logs, -np.inf)
 
     def refit(self, scores: Array, log_weights: Array) -> bool:
         """To weighted normal scores, unless one point holds nearly all the weight."""
@@ -102,8 +117,7 @@ def copula_integral(
     log_weights = np.empty((REPLICATES, 0))
     adaptations = 0
     while True:
-        uniform = points.between(log_weights.shape[1], size)[..., :dim]
-        x, log_proposal, scores = copula.place(uniform.reshape(-1, dim))
+        x, log_proposal, scores = copula.place(points.normal(log_weights.shape[1], size)[:, :dim])
         latest = log_density(x) - log_proposal
         log_weights = np.column_stack([log_weights, latest.reshape(REPLICATES, -1)])
         log_value, errors = replicated_mean(log_weights)
@@ -124,9 +138,9 @@ def copula_draws(
 ) -> Array:
     """The copula is refitted once, since draws need even weights more than an integral does."""
     copula = Copula(mode)
-    points, log_proposal, scores = copula.place(rng.random((size // 2, len(mode.centre))))
+    points, log_proposal, scores = copula.place(rng.standard_normal((size // 2, len(mode.centre))))
     copula.refit(scores, log_density(points) - log_proposal)
-    points, log_proposal, _ = copula.place(rng.random((4 * size, len(mode.centre))))
+    points, log_proposal, _ = copula.place(rng.standard_normal((4 * size, len(mode.centre))))
     return resampled(points, log_density(points) - log_proposal, size, rng)
 
 

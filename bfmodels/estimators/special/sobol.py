@@ -36,10 +36,18 @@ class UniformPoints:
     ) -> None:
         self._digits = _net(dim, most, rng)
         self._shifts = rng.integers(2**_BITS, size=(replicates, 1, dim), dtype=np.uint32)
+        self._normal: dict[tuple[int, int], Array] = {}
 
     def between(self, start: int, stop: int) -> Array:
         """``(replicate, point, dim)`` values in (0, 1)."""
         return _shifted(self._digits[start:stop], self._shifts)
+
+    def normal(self, start: int, stop: int) -> Array:
+        """The same as rows of standard normal values. They are kept, since many integrals share them."""
+        if (start, stop) not in self._normal:
+            rows = self.between(start, stop).reshape(-1, self._digits.shape[1])
+            self._normal[start, stop] = np.asfortranarray(ndtri(rows))
+        return self._normal[start, stop]
 
 
 class NormalPoints:

@@ -3,8 +3,8 @@ import pytest
 
 from bfmodels.data.designs import read_design
 from bfmodels.default_tests.anova.anova_columns import AnovaColumns
+from bfmodels.default_tests.anova.cross_products import CrossProducts
 from bfmodels.default_tests.anova.square_roots import SquareRoots
-from bfmodels.default_tests.anova.variance_components import CrossProducts
 from tests.default_tests.test_values import repeated
 
 
