@@ -56,6 +56,8 @@ class Integral:
         Gives points in or near the mass, such as the draws of a parent hypothesis.
     sampler
         Runs MCMC, with stricter settings for each further attempt.
+    sampler_is_slow
+        True if it takes the target one point at a time, so that chains in a batch are far quicker.
     closed_form
         The value, if it is known.
     has_coordinates
@@ -75,6 +77,7 @@ class Integral:
     trace: Trace | None = None
     rough: Points | None = None
     sampler: Callable[[int, np.random.Generator], Trace] | None = None
+    sampler_is_slow: bool = False
     closed_form: Estimate | None = None
     has_coordinates: bool = True
     may_diverge: bool = False

@@ -12,6 +12,7 @@ import numpy as np
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import EstimationError, InputError, blaming
 from bfmodels.core.methods import Method
+from bfmodels.core.progress import working
 from bfmodels.hypotheses.hypothesis import Hypothesis, as_hypothesis
 from bfmodels.inference import comparability
 from bfmodels.inference.model_analysis import ModelAnalysis
@@ -74,17 +75,18 @@ def evidence(
     )
     hypothesis = as_hypothesis(hypothesis)
     hypothesis = hypothesis if idata is None else hypothesis.with_trace(idata)
-    problem = Problems([hypothesis], options, generator(random_seed)).pose(
-        hypothesis, allow_improper=False
-    )
-    problem.observations.require_normalised()
-    fits = Fits(options)
-    try:
-        return fits.evidence(problem)
-    except EstimationError as error:
-        if (trace := fits.trace_of(problem)) is not None:
-            error.traces = {"hypothesis": trace}
-        raise
+    with working("Estimating the evidence", progressbar):
+        problem = Problems([hypothesis], options, generator(random_seed)).pose(
+            hypothesis, allow_improper=False
+        )
+        problem.observations.require_normalised()
+        fits = Fits(options)
+        try:
+            return fits.evidence(problem)
+        except EstimationError as error:
+            if (trace := fits.trace_of(problem)) is not None:
+                error.traces = {"hypothesis": trace}
+            raise
 
 
 def compare(
@@ -127,7 +129,8 @@ def compare(
     )
     given = named_hypotheses(hypotheses)
     log_prior = log_prior_probabilities(list(given), prior_probabilities)
-    return _compare(given, log_prior, _names(shared_improper), options, generator(random_seed))
+    with working("Comparing hypotheses", progressbar):
+        return _compare(given, log_prior, _names(shared_improper), options, generator(random_seed))
 
 
 def _compare(
@@ -155,6 +158,7 @@ def _compare(
         given,
         notes=comparability.unchecked_data_note(given, evidences),
         analysis=_analysis(scores, evidences, frozen, shared_improper, options, rng),
+        progressbar=options.progressbar,
     )
     return Comparison(scores, details)
 
@@ -169,8 +173,9 @@ def _analysis(
 ) -> ModelAnalysis:
     seed, quiet = int(rng.integers(2**62)), replace(options, progressbar=False)
 
-    def again(others: Mapping[str, Any]) -> Scores:
-        return _compare(others, scores.log_prior, shared_improper, quiet, generator(seed)).scores
+    def again(others: Mapping[str, Any]) -> Any:
+        found = _compare(others, scores.log_prior, shared_improper, quiet, generator(seed))
+        return found.details.analysis
 
     return ModelAnalysis(scores, evidences, frozen, options, seed, again)
 

@@ -81,6 +81,7 @@ def integral_of(problem: Problem) -> Integral:
         lambda: snapshot.summed.target,
         prior=snapshot.starts,
         trace=problem.trace and without_labels(snapshot, problem.trace),
+        sampler_is_slow=any(map(is_discrete, relevant_variables(snapshot.model))),
         closed_form=Estimate(conjugate.log_evidence, 0.0, Method.EXACT) if conjugate else None,
         has_coordinates=not all(map(is_discrete, relevant_variables(snapshot.model))),
         may_diverge=bool(problem.mass.improper),

@@ -13,7 +13,7 @@ from bfmodels.core.errors import InputError
 from bfmodels.hypotheses.declare import Declared
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.options import Options
-from bfmodels.results.analysis.curves import over_prefixes
+from bfmodels.results.analysis.curves import sizes_of
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.scores import Scores
 
@@ -27,7 +27,7 @@ class ModelAnalysis:
     frozen: Mapping[str, Hypothesis]
     options: Options
     seed: int
-    again: Callable[[Mapping[str, Any]], Scores]
+    again: Callable[[Mapping[str, Any]], ModelAnalysis]
 
     def sensitivity(self, setting: str, values: Array) -> Scores:
         if finished := [name for name in self.evidences if name not in self.frozen]:
@@ -63,8 +63,14 @@ class ModelAnalysis:
                 "sequential() needs the observations in the same order in every hypothesis."
             )
 
-        def up_to(rows: int) -> Scores:
-            shorter = {key: root.first(rows) for key, root in declared.items()}
-            return self.again({name: x.on(shorter[id(x.root)]) for name, x in self.frozen.items()})
+        from bfmodels.inference.sequential import Stage, sequence
 
-        return over_prefixes(up_to, len(first), sizes)
+        def up_to(rows: int) -> Stage:
+            if rows == len(first):
+                return Stage(rows, self.scores, self.evidences)
+            shorter = {key: root.first(rows) for key, root in declared.items()}
+            found = self.again({name: x.on(shorter[id(x.root)]) for name, x in self.frozen.items()})
+            return Stage(rows, found.scores, found.evidences)
+
+        steps = sizes_of(len(first), sizes)
+        return sequence(up_to, steps, self.options.target_mcse, skips=sizes is None)

@@ -41,10 +41,11 @@ def _share(problem: Problem, base: Fit, inequalities: Inequalities, budget: Budg
     whole, shared, small = base.integral, base.errors, inequalities.space
     if not small.dim:
         return RegionShare(0.0, shared, 0.0, whole.method)
-    if whole.method == Method.EXACT and (conjugate := problem.snapshot.conjugate):
-        known = {name: law for name, law in conjugate.posteriors.items() if conjugate.priors[name]}
-        if exact := box_mass(known, small, inequalities.on(small)):
-            return RegionShare(exact.log_value, shared, 0.0, Method.EXACT)
+    conjugate = problem.snapshot.conjugate if whole.method == Method.EXACT else None
+    if conjugate and (
+        exact := box_mass(conjugate.elementwise_posteriors, small, inequalities.on(small))
+    ):
+        return RegionShare(exact.log_value, shared, 0.0, Method.EXACT)
     density, sample = reading(problem.snapshot.density, whole.sample, inequalities.variables)
     if sample is not None and density.space.dim > 2 and not inequalities.cuts_a_sum:
         mean = log_mean(sample, inequalities.on(density.space).log_indicator)

@@ -11,6 +11,7 @@ import numpy as np
 
 from bfmodels.core.errors import EstimationError, InputError, blaming
 from bfmodels.core.methods import Method
+from bfmodels.core.progress import counted
 from bfmodels.estimators.integral import finite_rows
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference import comparability
@@ -78,7 +79,7 @@ class Prepared:
     def evidences(self) -> dict[str, Evidence]:
         found: dict[str, Evidence] = {}
         with self.keeping_work(found):
-            for name, each in self.given.items():
+            for name, each in counted(self.given.items(), len(self.given)):
                 with blaming(name):
                     found[name] = (
                         each

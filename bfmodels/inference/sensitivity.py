@@ -11,6 +11,7 @@ from bfmodels.backend.reductions.summing_out import reading
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, blaming, reading_a_model, unknown_name
 from bfmodels.core.methods import Method
+from bfmodels.core.progress import counted
 from bfmodels.estimators.estimate import Average
 from bfmodels.inference.fit import Fit
 from bfmodels.inference.fits import Fits, posed_alone
@@ -44,7 +45,7 @@ def evidence_curves(
             f"{unknown_name('setting', name, known)} A setting is a Prior's parameter or a pm.Data."
         )
     curves = []
-    for key, found in evidences.items():
+    for key, found in counted(evidences.items(), len(evidences)):
         with blaming(key), reading_a_model():
             curves.append(_Curve(found, name, values, options, rng).compute())
     return np.stack(curves, axis=1)

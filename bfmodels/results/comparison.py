@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from os import PathLike
 from pathlib import Path
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from bfmodels.core.errors import InputError, require_flag
 from bfmodels.core.pickling import Portable
+from bfmodels.core.progress import working
 from bfmodels.results.analysis import tables
 from bfmodels.results.analysis.curves import curve_details, curve_values
 from bfmodels.results.details import Analysis, Details
@@ -23,6 +25,18 @@ from bfmodels.results.text import display
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+
+
+def _with_progress[F: Callable[..., Any]](label: str) -> Callable[[F], F]:
+    def decorate(method: F) -> F:
+        @wraps(method)
+        def shown(self: Comparison, *args: Any, **kwargs: Any) -> Any:
+            with working(label, self.details.progressbar):
+                return method(self, *args, **kwargs)
+
+        return cast("F", shown)
+
+    return decorate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -129,10 +143,12 @@ class Comparison(Portable):
         """The joint trace of a product-space comparison; None for other routes."""
         return self.details.idata
 
+    @_with_progress("Drawing from the posterior")
     def posterior(self, name: str) -> xr.DataTree:
         """Draws from one hypothesis's posterior, for ArviZ."""
         return self.details.entries[self._spelt(name)].posterior.draws()
 
+    @_with_progress("Drawing from the prior")
     def prior(self, name: str) -> xr.DataTree:
         """Draws from one hypothesis's prior, with its predictions."""
         return self.details.entries[self._spelt(name)].posterior.prior_draws()
@@ -141,6 +157,7 @@ class Comparison(Portable):
         """Posterior mean, sd, median and equal-tailed interval of each of a hypothesis's variables."""
         return tables.posterior_summary(self.posterior(name), prob)
 
+    @_with_progress("Averaging")
     def average(self, var_name: str, among: Sequence[str] | None = None) -> xr.DataArray:
         """Model-averaged draws of a parameter, or predictions of an observed variable.
 
@@ -151,6 +168,7 @@ class Comparison(Portable):
 
         return average(self.scores, self.details, var_name, among)
 
+    @_with_progress("Varying the prior")
     def sensitivity(self, **setting: Any) -> Comparison:
         """The comparison over values of one prior setting, as in ``.sensitivity(scale=[0.5, 1])``.
 
@@ -173,6 +191,7 @@ class Comparison(Portable):
     def _curve(self, scores: Scores) -> Comparison:
         return Comparison(scores, curve_details(self.details, scores.names))
 
+    @_with_progress("Adding observations")
     def sequential(self, n: Sequence[int] | None = None) -> Comparison:
         """The comparison as the observations came in, along the dimension ``n``.
 
@@ -181,12 +200,14 @@ class Comparison(Portable):
         """
         return self._curve(self._analysis().sequential(n))
 
+    @_with_progress("Estimating the effects")
     def report(self, a: str | None = None, b: str | None = None) -> str:
         """A paragraph for a paper: hypotheses, priors, factor, error, method and estimates."""
         from bfmodels.results.text.report import report
 
         return report(self.scores, self.details, *tables.headline_pair(self.scores, a, b))
 
+    @_with_progress("Saving")
     def save(self, path: str | PathLike[str], include_data: bool = False) -> Path:
         """Write a netCDF file with the numbers, descriptions, diagnostics and draws, for `load`.
 
@@ -198,6 +219,7 @@ class Comparison(Portable):
             self.scores, self.details, path, require_flag("include_data", include_data)
         )
 
+    @_with_progress("Plotting")
     def plot(
         self,
         kind: str | None = None,

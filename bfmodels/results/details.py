@@ -64,3 +64,4 @@ class Details:
     notes: tuple[str, ...] = ()
     idata: xr.DataTree | None = None
     analysis: Analysis | None = None
+    progressbar: bool = True

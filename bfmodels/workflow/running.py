@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from typing import Any
 
 from bfmodels.core.errors import InputError
+from bfmodels.core.progress import counted, working
 
 
 def run_batches[T](
@@ -15,8 +16,6 @@ def run_batches[T](
     label: str,
 ) -> list[T]:
     """Results in the batches' order. Each batch carries its own seed, so workers do not matter."""
-    from rich.progress import track
-
     if executor is not None and not hasattr(executor, "submit"):
         raise InputError(
             "executor must be a concurrent.futures.Executor, such as client.get_executor() for "
@@ -29,7 +28,8 @@ def run_batches[T](
         else (each.result() for each in futures)
     )
     try:
-        return list(track(results, label, len(batches), transient=True) if progressbar else results)
+        with working(label, progressbar):
+            return list(counted(results, len(batches)))
     finally:
         for future in futures:
             future.cancel()

@@ -1,7 +1,7 @@
 """Closed forms for models whose every likelihood meets a conjugate prior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,30 @@ class Observations:
         element, values = np.broadcast_arrays(self.element, values * np.ones(self.data.shape))
         return np.bincount(element.ravel(), values.ravel(), size)
 
+    def first(self, rows: int) -> "Observations":
+        """Whatever has fewer axes than the rows need holds for all of them."""
+        ndim = self.data.ndim
+        element = (
+            self.element[:rows]
+            if self.element.ndim == ndim + (self.family == "categorical")
+            else self.element
+        )
+        known = [
+            x[:rows] if x.ndim == ndim - (self.family == "multinomial") > 0 else x
+            for x in self.known
+        ]
+        return Observations(self.family, self.data[:rows], element, known)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A variable's prior, by its family and flat parameters, and the data that depend on it."""
+
+    family: str
+    parameters: list[Array]
+    groups: list[Observations]
+    shape: tuple[int, ...]
+
 
 @dataclass(frozen=True)
 class Conjugate:
@@ -53,12 +77,35 @@ class Conjugate:
     log_evidence: float
     priors: dict[str, Any]
     posteriors: dict[str, Any]
-    shapes: dict[str, tuple[int, ...]]
+    pairs: dict[str, Pair]
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, pairs: dict[str, Pair]) -> "Conjugate":
+        total, before, after = 0.0, {}, {}
+        for name, pair in pairs.items():
+            update = _PAIRS[pair.family][0]
+            value, before[name], after[name] = update(pair.parameters, pair.groups, pair.shape)
+            total += value
+        return cls(float(total), before, after, pairs)
+
+    def first(self, rows: int) -> "Conjugate":
+        """For the first rows of each observed variable."""
+        return self.of(
+            {
+                name: replace(x, groups=[each.first(rows) for each in x.groups])
+                for name, x in self.pairs.items()
+            }
+        )
+
+    @property
+    def elementwise_posteriors(self) -> dict[str, Any]:
+        return {name: law for name, law in self.posteriors.items() if self.priors[name]}
 
     def draw(self, size: int, rng: np.random.Generator) -> dict[str, Array]:
         drawn = {}
         for name, posterior in self.posteriors.items():
-            shape = self.shapes[name]
+            shape = self.pairs[name].shape
             values = posterior.rvs((size, int(np.prod(shape))), random_state=rng).reshape(
                 size, *shape
             )
@@ -162,16 +209,14 @@ def conjugate_form(model: pm.Model) -> Conjugate | None:
         if group is None:
             return None
         groups[linked[0]].append(group)
-    total, before, after = 0.0, {}, {}
+    pairs = {}
     for rv, (family, parameters) in priors.items():  # type: ignore[misc]
         flat = [np.broadcast_to(each, shapes[rv]).ravel().astype(float) for each in parameters]
         if np.any(flat[-1] <= 0) or (family != "normal" and np.any(flat[0] <= 0)):
             return None
-        with np.errstate(all="ignore"):
-            value, before[rv.name], after[rv.name] = _PAIRS[family][0](flat, groups[rv], shapes[rv])
-        total += value
-    named_shapes = {rv.name: shape for rv, shape in shapes.items()}
-    return Conjugate(float(total), before, after, named_shapes) if np.isfinite(total) else None
+        pairs[rv.name] = Pair(family, flat, groups[rv], shapes[rv])
+    found = Conjugate.of(pairs)
+    return found if np.isfinite(found.log_evidence) else None
 
 
 def _is_plain(rv: Variable) -> bool:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from bfmodels.backend.reductions.noncentring import noncentred
 from bfmodels.backend.snapshot import Snapshot
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError, refusing, require_choice, require_count
+from bfmodels.core.progress import paused
 from bfmodels.core.threads import WARNINGS_LOCK
 from bfmodels.estimators.integral import finite_rows
 from bfmodels.estimators.modes.peaks import climb, natural_scale
@@ -63,6 +65,7 @@ def sample_posterior(
     with (
         WARNINGS_LOCK,
         interruptible(),
+        paused() if progressbar else nullcontext(),
         refusing(
             EstimationError,
             "The sampler failed",

@@ -8,6 +8,7 @@ import numpy as np
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.model_names import hierarchical_masks
+from bfmodels.core.progress import counted, working
 from bfmodels.data.designs import read_design
 from bfmodels.default_tests.anova.anova_draws import draw_anova
 from bfmodels.default_tests.anova.g_integrals import GIntegrals
@@ -35,6 +36,7 @@ def anova(
     scale_random: float = 1,
     scale_covariates: float = COVARIATE_SCALE,
     random_seed: Seed = None,
+    progressbar: bool = True,
 ) -> Comparison:
     """Compare every model that holds the lower-order terms of its interactions.
 
@@ -50,6 +52,8 @@ def anova(
         Of the priors on standardised effects.
     random_seed
         For the quasi-random points of the integrals. By default every run uses the same ones.
+    progressbar
+        Whether work of more than a few seconds shows its progress.
 
     Returns
     -------
@@ -59,7 +63,8 @@ def anova(
     """
     design = read_design(formula, data, subject=subject, codes_are_factors=True)
     seed = int(generator(0 if random_seed is None else random_seed).integers(2**62))
-    return Anova(design, scale_fixed, scale_random, scale_covariates, seed).compare()
+    with working("Comparing models", progressbar):
+        return Anova(design, scale_fixed, scale_random, scale_covariates, seed).compare(progressbar)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +123,8 @@ class Anova(LinearTest):
 
     def scores(self) -> Scores:
         masks, integrals = self.names.masks.tolist(), self._integrals()
-        logs, own, shared = map(np.array, zip(*map(integrals.of_model, masks), strict=True))
+        found = map(integrals.of_model, counted(masks, len(masks)))
+        logs, own, shared = map(np.array, zip(*found, strict=True))
         return Scores(self.names, logs - logs[0], own, shared, relative_to="H0")
 
     def model(self, name: str) -> Hypothesis:

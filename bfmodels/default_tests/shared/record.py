@@ -14,6 +14,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.model_names import OnDemand
+from bfmodels.core.progress import counted
 from bfmodels.default_tests.shared.direct_draws import Variables, prior_tree, tree_of
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.analysis.curves import stacked
@@ -96,7 +97,10 @@ class DefaultTest(_Record, ABC):
 
     def sensitivity(self, setting: str, values: Array) -> Scores:
         require_choice("setting", setting, self.settings)
-        varied = [self.with_setting(setting, value).scores() for value in values.tolist()]
+        varied = [
+            self.with_setting(setting, value).scores()
+            for value in counted(values.tolist(), len(values))
+        ]
         return stacked(varied, setting, values)
 
     def sequential(self, sizes: Sequence[int] | None) -> Scores:
@@ -109,10 +113,12 @@ class DefaultTest(_Record, ABC):
     def hypotheses(self) -> Mapping[str, Hypothesis]:
         return _Hypotheses(self)
 
-    def compare(self) -> Comparison:
+    def compare(self, progressbar: bool = True) -> Comparison:
         scores = self.scores()
         entries = OnDemand(self.names, self.entry)
-        details = Details(entries, self.hypotheses, self.title, self.notes, analysis=self)
+        details = Details(
+            entries, self.hypotheses, self.title, self.notes, analysis=self, progressbar=progressbar
+        )
         return Comparison(scores, details)
 
 

@@ -236,6 +236,12 @@ ROUTES = (
         _up_to(quadrature.MOST_AUTOMATIC_DIMENSIONS),
         _from_the_prior(_sharp_quadrature),
     ),
+    Route(
+        "batched HMC",
+        {_AUTO},
+        _first_reason(_has_trace, _unless(lambda x: x.sampler_is_slow, "NUTS is quicker")),
+        _from_the_prior(partial(_adaptive, last_resort=True)),
+    ),
     Route("adaptive importance", {_AUTO}, _small, _from_the_prior(_adaptive)),
     Route(
         "bridge on a poor trace",

@@ -9,6 +9,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.model_names import OnDemand
+from bfmodels.core.progress import counted
 from bfmodels.data.columns import as_numbers
 from bfmodels.results.details import Details
 from bfmodels.results.posterior import StoredPosterior
@@ -65,15 +66,17 @@ def checked_sizes(sizes: Any, rows: int) -> Array:
     return np.unique(steps).astype(int)
 
 
+def sizes_of(rows: int, sizes: Sequence[int] | None) -> list[int]:
+    """By default up to 50, evenly spaced."""
+    if sizes is None:
+        return np.unique(np.linspace(1, rows, _DEFAULT_STEPS).round().astype(int)).tolist()
+    return checked_sizes(sizes, rows).tolist()
+
+
 def over_prefixes(up_to: Callable[[int], Scores], rows: int, sizes: Sequence[int] | None) -> Scores:
-    """By default up to 50 evenly spaced sizes, less those that hold too little for the test."""
-    steps = (
-        np.unique(np.linspace(1, rows, _DEFAULT_STEPS).round().astype(int))
-        if sizes is None
-        else checked_sizes(sizes, rows)
-    )
-    parts = {}
-    for step in steps.tolist():
+    """Of the default sizes, those that hold too little for the test are left out."""
+    parts, steps = {}, sizes_of(rows, sizes)
+    for step in counted(steps, len(steps)):
         try:
             parts[step] = up_to(step)
         except InputError:
