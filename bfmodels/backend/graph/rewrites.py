@@ -57,6 +57,19 @@ def _widened(outputs: Sequence[Variable], done: dict[Variable, Variable]) -> lis
     return [done.get(each, each) for each in outputs]
 
 
+def narrow_constant_arithmetic(outputs: Sequence[Variable]) -> list[Variable]:
+    """The results of arithmetic on constants alone that their own type would round or overflow."""
+    fixed, found = set(), {}
+    for node in toposort(outputs):
+        if all(isinstance(x, Constant) or x in fixed for x in node.inputs):
+            fixed.update(node.outputs)
+            op = scalar_op(node.outputs[0])
+            if op and not isinstance(op, ps.Cast | ps.Second) and _wider_dtype(node.outputs[0]):
+                found[node.outputs[0]] = node
+    inner = set(ancestors([x for node in found.values() for x in node.inputs]))
+    return [each for each in found if each not in inner]
+
+
 def _wider_dtype(variable: Variable) -> str | None:
     return _WIDER.get(variable.dtype) if isinstance(variable.type, pt.TensorType) else None
 
