@@ -86,7 +86,9 @@ def integral_of(problem: Problem) -> Integral:
         has_coordinates=not all(map(is_discrete, relevant_variables(snapshot.model))),
         may_diverge=bool(problem.mass.improper),
         reductions=[proposing(kind) for kind in REDUCTIONS],
-        find_latent=lambda: latent_model(snapshot.summed, FEWEST_LATENT),
+        find_latent=lambda: latent_model(
+            snapshot.summed, FEWEST_LATENT, checks_are_idle=problem.mass.has_idle_checks
+        ),
     )
 
 

@@ -61,6 +61,11 @@ class PriorMass:
     notes: list[str]
     parts: list[PriorPart]
 
+    @property
+    def has_idle_checks(self) -> bool:
+        """Whether no parameter can be invalid, so that PyMC's checks only fail by rounding."""
+        return not any(part.needs for part in self.parts)
+
     def require_proper(self, *, unless: bool) -> None:
         if self.improper and not unless:
             raise ModelError(improper_message(list(self.improper)))

@@ -130,8 +130,8 @@ def _settings(options: Mapping[str, Any], attempt: int) -> dict[str, Any]:
 
 
 def _without_idle_checks(snapshot: Snapshot) -> pm.Model:
-    """Where no parameter can be invalid, PyMC's checks only fail by rounding, as in large units."""
-    if any(part.needs for part in snapshot.mass.parts):
+    """They would fail in large units."""
+    if not snapshot.mass.has_idle_checks:
         return snapshot.model
     model = private_copy(snapshot.model)
     model.check_bounds = False

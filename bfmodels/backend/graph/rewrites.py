@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.abstract import MeasurableOp
+from pymc.logprob.utils import local_remove_check_parameter
 from pytensor import scalar as ps
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.rewriting import inline_ofg_node
@@ -101,6 +102,13 @@ def _wide(variable: Variable, result_dtype: str | None) -> Variable:
     if dtype and isinstance(variable, Constant):
         return pt.constant(variable.data.astype(dtype))
     return variable.astype(dtype) if dtype else variable
+
+
+def without_checks(output: Variable) -> Variable:
+    """A copy without PyMC's checks of parameters."""
+    return rewrite_graph(
+        output, include=(), custom_rewrite=dfs_rewriter(local_remove_check_parameter), clone=True
+    )
 
 
 @np.errstate(all="ignore")  # constant folding takes log(0)

@@ -20,10 +20,10 @@ from bfmodels.backend.density.log_density import Density, sum_as_target
 from bfmodels.backend.density.space import Block
 from bfmodels.backend.density.transforms import is_logarithmic, only_orders
 from bfmodels.backend.graph.linear_maps import elementwise_op, linear_maps, spreading
-from bfmodels.backend.graph.planner import NotBatchableError, Operands
+from bfmodels.backend.graph.planner import CACHED_ELEMENTS, NotBatchableError, Operands
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.queries import family
-from bfmodels.backend.graph.rewrites import lowered, stabilised
+from bfmodels.backend.graph.rewrites import lowered, stabilised, without_checks
 from bfmodels.backend.latent.forms import Form, Forms, NotAffineError
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.latent.model import LatentModel, Rows
@@ -42,8 +42,13 @@ class _Site:
     predictor: Variable
 
 
-def latent_model(density: Density, fewest: int) -> LatentModel | None:
-    """With as many latent coordinates as can be found; None if those are too few."""
+def latent_model(
+    density: Density, fewest: int, *, checks_are_idle: bool = False
+) -> LatentModel | None:
+    """With as many latent coordinates as can be found; None if those are too few.
+
+    If ``checks_are_idle``, no point of the prior has invalid parameters, and the rows go unchecked.
+    """
     space = density.space
     latent = [x for x in space.blocks if x.rv not in space.applied_here]
     if space.discrete or space.labels or sum(block.size for block in latent) < fewest:
@@ -55,7 +60,7 @@ def latent_model(density: Density, fewest: int) -> LatentModel | None:
             latent = [x for x in latent if _is_gaussian_alone(operands, x, terms[x.name])]
             while sum(block.size for block in latent) >= fewest:
                 try:
-                    return _read(density, terms, Forms(operands, latent), latent)
+                    return _read(density, terms, Forms(operands, latent), latent, checks_are_idle)
                 except NotAffineError as error:
                     latent = [x for x in latent if error.blocks and x.value not in error.blocks]
     except (NotBatchableError, RecursionError):
@@ -169,7 +174,11 @@ def _predictor(forms: Forms, term: Variable) -> Variable:
 
 
 def _read(
-    density: Density, terms: dict[str, Variable], forms: Forms, latent: Sequence[Block]
+    density: Density,
+    terms: dict[str, Variable],
+    forms: Forms,
+    latent: Sequence[Block],
+    checks_are_idle: bool,
 ) -> LatentModel:
     space, quadratic, sites = density.space, _Quadratic(forms), []
     for name, term in terms.items():
@@ -195,7 +204,7 @@ def _read(
         quadratic.matrix(),
         density.values,
         sum_as_target(space, [rest], with_gradient=False) if sites else density.values,
-        _rows(forms, sites, outer) if sites else None,
+        _rows(forms, sites, outer, checks_are_idle) if sites else None,
         all(map(_is_plain_scale, outer)) and not _bends(forms),
     )
 
@@ -223,7 +232,7 @@ def _outer_function(outer: Sequence[Block], outputs: list[Variable]) -> Callable
     return lambda points: program(_split(outer, points), len(points))[0]
 
 
-def _rows(forms: Forms, sites: list[_Site], outer: Sequence[Block]) -> Rows:
+def _rows(forms: Forms, sites: list[_Site], outer: Sequence[Block], checks_are_idle: bool) -> Rows:
     design = sparse.vstack([forms.of(each.predictor) for each in sites], format="csr")
     predictors = pt.tensor(shape=design.shape[:1], dtype="float64")
     values, start = [], 0
@@ -236,7 +245,8 @@ def _rows(forms: Forms, sites: list[_Site], outer: Sequence[Block]) -> Rows:
                 site.term, {site.predictor: site.predictor.type.filter_variable(own)}
             ).ravel()
         )
-    logs = stabilised(pt.concatenate(values))
+    logs = pt.concatenate(values)
+    logs = stabilised(without_checks(logs) if checks_are_idle else logs)
     read = set(ancestors([logs]))
     program = Program(
         [predictors, *(x.value for x in outer)],
@@ -245,6 +255,14 @@ def _rows(forms: Forms, sites: list[_Site], outer: Sequence[Block]) -> Rows:
     )
 
     def log_densities(rows: Array, points: Array) -> Array:
-        return program([rows, *_split(outer, points)], len(rows))[0]
+        """The rows stay adjacent in memory, where NumPy's inner loops run along them."""
+        own = [np.moveaxis(x, 0, -1) for x in _split(outer, points)]
+        step = max(1, CACHED_ELEMENTS // program.width)
+        logs = np.empty(rows.shape)
+        for start in range(0, len(rows), step):
+            part = slice(start, start + step)
+            given = own if len(points) == 1 else [x[..., part] for x in own]
+            logs[part] = program.batch_last([rows[part].T, *given])[0].T
+        return logs
 
     return Rows(design, log_densities, any(block.value in read for block in outer))

@@ -154,12 +154,6 @@ class Conditional:
             found.append(Normal(scales[n], factor, mean, slopes[n]))
         return found
 
-    def site_heights(self, normal: Normal, predictors: Array) -> Array:
-        """For ``(..., row)`` predictors."""
-        assert self.sites is not None
-        offsets = predictors - self.sites.centre
-        return offsets * (normal.slope - self.sites.precision / 2 * offsets)
-
     def batches(self, points: Array) -> Iterator[tuple[Array, Array, list[Normal], Array]]:
         """The numbers of the points that have a distribution, those points, their distributions,
         and the log integrals of the rest alone: its value at the mean, times the normal's volume.

@@ -6,6 +6,7 @@ independent from group to group, or the states of a time series. All else is the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -62,7 +63,7 @@ class Layout:
             np.concatenate([local, border]), len(local), bandwidth, groups, thin < dense, work
         )
 
-    @property
+    @cached_property
     def group_count(self) -> int:
         return int(self.groups.max(initial=-1)) + 1
 
@@ -70,7 +71,7 @@ class Layout:
     def border(self) -> int:
         return len(self.order) - self.local
 
-    @property
+    @cached_property
     def places_in_group(self) -> Array:
         return np.arange(self.local) - np.searchsorted(self.groups, self.groups)
 

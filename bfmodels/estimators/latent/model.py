@@ -15,7 +15,8 @@ from bfmodels.estimators.target import Target
 class Rows:
     """Observations that are not normal. Each has one predictor, ``design`` times the features.
 
-    ``log_densities`` takes ``(n, row)`` predictors and ``(n, outer)`` points, if it ``reads_outer``.
+    ``log_densities`` takes ``(n, row)`` predictors and ``(n, outer)`` points, or one for all. It
+    uses those only if it ``reads_outer``.
     """
 
     design: sparse.csr_array

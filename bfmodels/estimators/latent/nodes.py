@@ -13,7 +13,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.estimators.latent.elimination import Layout
 
 WIDEST_GROUP = 2
-# A lattice this fine integrates a normal to 1 or 2%, an error that averages out over the shifts.
+# At 2.6 the weights of 300 binary groups varied 20 times as much, and at 1.05 a third as much.
 _STEP = 1.75
 # The nodes spread out as sinh does. The last ones then lie where a tail twice as wide has ended.
 _STRETCH = 0.17
@@ -28,10 +28,12 @@ class Nodes:
     log_weights: Array
 
 
-def mirrored_pair(layout: Layout, rng: np.random.Generator) -> Nodes:
-    """It cancels each group's skew, which is nearly all the error of a group with many rows."""
-    normal = rng.standard_normal((layout.local, 1))
-    return Nodes(np.hstack([normal, -normal]), np.full((layout.group_count, 2), -np.log(2)))
+def mirrored_pairs(layout: Layout, rng: np.random.Generator, count: int = 1) -> Nodes:
+    """A pair cancels its group's skew, which is nearly all the error of a group with many rows."""
+    normal = rng.standard_normal((layout.local, count))
+    return Nodes(
+        np.hstack([normal, -normal]), np.full((layout.group_count, 2 * count), -np.log(2 * count))
+    )
 
 
 @cache
@@ -46,10 +48,17 @@ def lattice_size(layout: Layout) -> int:
 
 
 def shifted_lattice(layout: Layout, rng: np.random.Generator) -> Nodes:
-    """The trapezoidal rule, whose weights stay bounded where a group's tail is far from normal."""
+    """The trapezoidal rule, whose weights stay bounded where a group's tail is far from normal.
+
+    The lattice passes through a normal draw. Each shift is then as likely as the rule's sum for a
+    normal, so its weights can be scaled to sum to 1, which makes it exact for a normal.
+    """
     places = layout.places_in_group
     width = int(places.max()) + 1
-    grid = _STEP * _STRETCH * (_cells(width) + rng.random((layout.group_count, width, 1)))
+    drawn = np.arcsinh(_STRETCH * rng.standard_normal((layout.group_count, width, 1)))
+    grid = _STEP * _STRETCH * (_cells(width) + drawn / (_STEP * _STRETCH) % 1)
     values = np.sinh(grid) / _STRETCH
-    logs = np.log(_STEP * np.cosh(grid) / np.sqrt(2 * np.pi)) - values**2 / 2
-    return Nodes(values[layout.groups, places], logs.sum(axis=1))
+    logs = np.sum(np.log(np.cosh(grid)) - values**2 / 2, axis=1)
+    return Nodes(
+        values[layout.groups, places], logs - np.log(np.exp(logs).sum(axis=1, keepdims=True))
+    )

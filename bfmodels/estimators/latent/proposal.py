@@ -14,19 +14,20 @@ from bfmodels.estimators.proposals.student_mixture import StudentMixture, defens
 from bfmodels.estimators.special.copula import Copula, locate
 from bfmodels.estimators.target import Target
 
-_FITTED_POINTS = 512
-_PERIOD, _LEAST_PERIOD = 8, 2
+_FITTED_POINTS, _MOST_COMPONENTS = 512, 6
+# The mixture's share of the points, after each refit. Sobol points divide evenly into eighths.
+_SHARES = (1 / 8, 1 / 4, 1 / 2, 7 / 8)
 _NEARLY_NORMAL_DF, _PROBE = 300, 4.0
 
 
 @dataclass(frozen=True)
 class OuterProposal:
-    """A copula of the density's slices fits closely, and one point in each ``period`` comes from a
+    """A copula of the density's slices fits closely, and a ``share`` of the points come from a
     mixture with long tails, which bounds the weights where it does not."""
 
     copula: Copula | None
     student: StudentMixture | None
-    period: int = 1
+    share: float = 1
 
     @classmethod
     def around(
@@ -58,18 +59,21 @@ class OuterProposal:
                 np.array([x.centre for x in shoulders]),
             )
             student = student.blended(StudentMixture(shares, means, roots), 0.5)
-        return cls(copula, student, _PERIOD)
+        return cls(copula, student, _SHARES[0])
 
     def refitted(self, points: Array, weights: Array, rng: np.random.Generator) -> "OuterProposal":
         """With more points from the mixture, which is fitted to the mass that the copula misses."""
         assert self.copula is not None and self.student is not None
         close = self.copula.log_density(points) - self.student.log_density(points)
-        covered = self.period / (self.period - 1 + np.exp(-close)) / len(points)
+        covered = 1 / (1 - self.share + self.share * np.exp(-close)) / len(points)
         # Truncated weights keep one lucky point from collapsing the fit (Ionides 2008).
         missed = np.clip(weights - 1.5 * covered, 0, len(points) ** -0.5) + weights / 100
-        count = int(np.clip(weights_size(missed) / (5 * points.shape[1]), 1, 4))
+        share = next((each for each in _SHARES if each > self.share), self.share)
+        if share == _SHARES[-1]:  # as along a curved ridge, which no copula follows
+            missed = np.minimum(weights, len(points) ** -0.5)
+        count = int(np.clip(weights_size(missed) / (5 * points.shape[1]), 1, _MOST_COMPONENTS))
         student = self.student.blended(defensive_mixture(points, missed, count, rng), 0.7)
-        return replace(self, student=student, period=max(self.period // 2, _LEAST_PERIOD))
+        return replace(self, student=student, share=share)
 
     def place(self, uniform: Array) -> tuple[Array, Array]:
         """Points and their log density, for ``(replicate, point, dim + 3)`` quasi-random numbers.
@@ -82,16 +86,16 @@ class OuterProposal:
         points = self.student.place(np.roll(uniform[:, :-1], 2, axis=1))
         if self.copula is None:
             return points, self.student.log_density(points)
-        is_close = uniform[:, -1] > 1 / self.period
+        is_close = uniform[:, -1] > self.share
         points[is_close] = self.copula.place(ndtri(uniform[is_close, :-3]))[0]
-        close = self.copula.log_density(points) + np.log(self.period - 1)
-        logs = np.logaddexp(close, self.student.log_density(points))
-        if self.period == _LEAST_PERIOD:
-            return points, logs - np.log(self.period)
+        close = self.copula.log_density(points) + np.log1p(-self.share)
+        logs = np.logaddexp(close, self.student.log_density(points) + np.log(self.share))
+        if self.share >= 1 / 2:
+            return points, logs
         # The copula's known mass is a control (Owen and Zhou 2000). Its estimate from the same
         # points errs as the integral's does, by how many of them fell far out.
         masses = np.exp(close - logs).reshape(replicates, -1).mean(axis=1, keepdims=True)
-        return points, (logs.reshape(replicates, -1) + np.log(masses / (self.period - 1))).ravel()
+        return points, (logs.reshape(replicates, -1) + np.log(masses / (1 - self.share))).ravel()
 
 
 def _is_nearly_normal(target: Target, mode: Mode) -> bool:

@@ -27,7 +27,7 @@ _STEP = 1.5  # in standard deviations of the outer coordinates
 def _fitted(model: LatentModel, outer: Array, centre: Array, spread: Array) -> Sites:
     assert model.rows is not None
     spread = np.maximum(spread, 1e-6 * np.abs(centre) + 1e-6 * np.median(spread) + 1e-150)
-    logs = model.rows.log_densities(centre + _NODES[:, None] * spread, np.tile(outer, (5, 1)))
+    logs = model.rows.log_densities(centre + _NODES[:, None] * spread, outer[None])
     slope = (_WEIGHTS * _NODES) @ logs / spread
     precision = (_WEIGHTS * (1 - _NODES**2)) @ logs / spread**2
     if not np.isfinite(slope + precision).all():
@@ -64,7 +64,7 @@ def at_the_mode(
         tried = latent + _SHARES[:, None] * (normal.mean - latent)
         predictors = model.predictors(scales, tried.T).T
         heights = model.rest(model.whole(outer, tried))
-        heights += model.rows.log_densities(predictors, np.tile(outer, (len(tried), 1))).sum(axis=1)
+        heights += model.rows.log_densities(predictors, outer[None]).sum(axis=1)
         best = int(np.argmax(np.nan_to_num(heights, nan=-np.inf)))
         if not heights[best] > height + _SETTLED:
             break

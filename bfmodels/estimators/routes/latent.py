@@ -19,6 +19,7 @@ from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import Integral
 from bfmodels.estimators.latent import sites
 from bfmodels.estimators.latent.conditional import Conditional, in_order, layout_of
+from bfmodels.estimators.latent.effort import weigher_for
 from bfmodels.estimators.latent.outer import (
     newton_step,
     peak_near,
@@ -28,7 +29,7 @@ from bfmodels.estimators.latent.outer import (
 )
 from bfmodels.estimators.latent.proposal import OuterProposal
 from bfmodels.estimators.latent.sample import REPLICATES, LatentSample, weighed
-from bfmodels.estimators.latent.weights import Weigher, rule_for
+from bfmodels.estimators.latent.weights import Weigher
 from bfmodels.estimators.modes.peaks import Mode
 from bfmodels.estimators.special.nested_sample import NestedSample
 from bfmodels.estimators.special.sobol import UniformPoints
@@ -36,7 +37,7 @@ from bfmodels.estimators.target import Budget
 
 FEWEST_LATENT, MOST_OUTER = 16, 16
 _FIRST_SIZE, _FRUGAL_SIZE, _LAST_SIZE = 32, 4, 2_048
-_PRIOR_POINTS, _MOST_REFITS, _ADAPTATIONS = 32, 60, 2
+_PRIOR_POINTS, _MOST_REFITS, _ADAPTATIONS = 32, 60, 4
 _COSTLY, _CHEAP_WORK, _MOST_WORK = 5e6, 2e7, 2e10
 _EFFICIENT = 0.5
 _CHECKED_POINTS = 16
@@ -96,10 +97,7 @@ def _approximated(
             require_one_peak(budget.guarding(conditional.marginal), mode, prior, model)
             conditional = sites.tilted(conditional, mode.axes, rng)
             typical = mode.place(rng.standard_normal((4, len(model.outer))))
-            weigher = Weigher(conditional, 2, rule_for(conditional, typical))
-            # A factorisation serves as many draws as cost about twice what it does.
-            pairs = np.clip(conditional.work / weigher.work_of_a_draw, 1, 16)
-            return replace(weigher, draws=2 * round(pairs)), mode
+            return weigher_for(conditional, typical, rng), mode
     raise EstimationError("The outer parameters have no clear peak.")
 
 
@@ -107,37 +105,37 @@ def _sampled(
     weigher: Weigher, proposal: OuterProposal, budget: Budget, rng: np.random.Generator
 ) -> tuple[Estimate, NestedSample]:
     """The estimate, and its sample of the outer coordinates."""
-    dim, is_exact = len(weigher.conditional.model.outer), weigher.rule is None
+    dim, is_exact = len(weigher.conditional.model.outer), weigher.is_exact
     first = _FRUGAL_SIZE if is_exact and proposal.copula is None else _FIRST_SIZE
     uniform = UniformPoints(dim + 3, REPLICATES, rng, _LAST_SIZE)
     parts: list[NestedSample] = []
-    size, adaptations = first, 0
+    done, size, adaptations = 0, first, 0
     while True:
-        points = uniform.between(size // 2 if parts else 0, size)
-        parts.append(weighed(weigher, proposal, points, rng, keep=False))
+        parts.append(weighed(weigher, proposal, uniform.between(done, size), rng, keep=False))
         sample = NestedSample.joined(parts)
         estimate, work = sample.estimate(), 2 * size * REPLICATES * weigher.work
         # At this share of the target, a Bayes factor of two such estimates meets it too.
-        is_done = estimate.mcse < budget.target_mcse / (8 if work < _CHEAP_WORK else 1.42)
+        goal = budget.target_mcse / (8 if work < _CHEAP_WORK else 1.42)
         efficiency = estimate.diagnostics["effective_points"] / (size * REPLICATES)
-        is_poor = (efficiency < _EFFICIENT and size == first) or _is_heavy(estimate, sample)
+        is_heavy = _is_heavy(estimate, sample)
+        is_poor = is_heavy or (
+            efficiency < _EFFICIENT and (size == first or estimate.mcse > 2 * goal)
+        )
         if is_poor and proposal.copula is not None and adaptations < _ADAPTATIONS:
             outer, shares = sample.points.reshape(-1, dim), sample.shares.sum(axis=2).ravel()
-            proposal, parts, adaptations = (
-                proposal.refitted(outer, shares, rng),
-                [],
-                adaptations + 1,
-            )
-            size, uniform = first, UniformPoints(dim + 3, REPLICATES, rng, _LAST_SIZE)
+            proposal, adaptations = proposal.refitted(outer, shares, rng), adaptations + 1
+            parts, done, size = [], 0, first
+            uniform = UniformPoints(dim + 3, REPLICATES, rng, _LAST_SIZE)
         elif (
-            (is_done and not _is_heavy(estimate, sample))
+            (estimate.mcse < goal and not is_heavy)
             or work > _MOST_WORK
             or size == _LAST_SIZE
             or budget.seconds_left < 0
         ):
             break
         else:
-            size *= 2
+            wanted = size * (2 if is_heavy else np.clip(1.1 * (estimate.mcse / goal) ** 2, 1.25, 2))
+            done, size = size, min(first * int(np.ceil(wanted / first)), _LAST_SIZE)
     if proposal.copula is not None:
         unsampled = error_model.UNSAMPLED_POINTS / (size * REPLICATES)
         estimate = replace(estimate, mcse=float(np.hypot(estimate.mcse, unsampled)))
