@@ -11,6 +11,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.estimate import Estimate, in_other_coordinates
+from bfmodels.estimators.latent.group_quadrature import GroupedModel
 from bfmodels.estimators.latent.model import LatentModel
 from bfmodels.estimators.target import Target
 
@@ -70,6 +71,8 @@ class Integral:
         Proposes the same integral as a slice through a parent's density.
     find_latent
         Reads the density as one in which many coordinates are Gaussian given the others.
+    find_groups
+        Reads it as a sum over many small groups, given a few coordinates that they share.
     """
 
     build_target: Callable[[], Target]
@@ -84,6 +87,7 @@ class Integral:
     reductions: Sequence[Propose] = ()
     slicing: Propose | None = None
     find_latent: Callable[[], LatentModel | None] = lambda: None
+    find_groups: Callable[[], GroupedModel | None] = lambda: None
 
     @cached_property
     def target(self) -> Target:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bfmodels.backend.density.discrete import is_discrete, relevant_variables
 from bfmodels.backend.latent.gaussian_terms import latent_model
+from bfmodels.backend.latent.independent_groups import grouped_model
 from bfmodels.backend.reductions.label_switching import LabelSorting
 from bfmodels.backend.reductions.noncentring import NonCentring
 from bfmodels.backend.reductions.slicing import Slicing
@@ -17,6 +18,9 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import Integral, Propose, Trace, finite_rows
+from bfmodels.estimators.latent.group_quadrature import GroupedModel
+from bfmodels.estimators.latent.outer_sampling import MOST_OUTER
+from bfmodels.estimators.routes.basins import MOST_WITHOUT_MCMC
 from bfmodels.estimators.routes.latent import FEWEST_LATENT
 from bfmodels.hypotheses.hypothesis import Nested
 from bfmodels.inference.problem import Problem
@@ -76,6 +80,13 @@ def integral_of(problem: Problem) -> Integral:
     def proposing(kind: type[NonCentring | LabelSorting]) -> Propose:
         return lambda integral, rng: kind.apply(snapshot.summed.space, integral, rng)
 
+    def find_groups() -> GroupedModel | None:
+        if snapshot.space.dim <= MOST_WITHOUT_MCMC:
+            return None
+        return grouped_model(
+            snapshot.summed, MOST_OUTER, checks_are_idle=problem.mass.has_idle_checks
+        )
+
     conjugate = snapshot.conjugate
     return Integral(
         lambda: snapshot.summed.target,
@@ -86,6 +97,7 @@ def integral_of(problem: Problem) -> Integral:
         has_coordinates=not all(map(is_discrete, relevant_variables(snapshot.model))),
         may_diverge=bool(problem.mass.improper),
         reductions=[proposing(kind) for kind in REDUCTIONS],
+        find_groups=find_groups,
         find_latent=lambda: latent_model(
             snapshot.summed, FEWEST_LATENT, checks_are_idle=problem.mass.has_idle_checks
         ),

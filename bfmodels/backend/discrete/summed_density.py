@@ -5,19 +5,15 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-import pytensor.tensor as pt
 from pytensor.graph import Variable
-from scipy import sparse
 from scipy.special import ndtri
 
 from bfmodels.backend.density.log_density import MOST_DIFFERENCED, Density
 from bfmodels.backend.density.space import SummedSpace
-from bfmodels.backend.discrete.factors import factors_of
-from bfmodels.backend.discrete.scopes import Scope, Scopes
-from bfmodels.backend.discrete.tables import Tables, colouring, distinct
-from bfmodels.backend.graph.linear_maps import picking
-from bfmodels.backend.graph.planner import CACHED_ELEMENTS, NotBatchableError, Operands
-from bfmodels.backend.graph.rewrites import lowered
+from bfmodels.backend.discrete.tables import Tables, colouring
+from bfmodels.backend.graph.factors import scoped_factors
+from bfmodels.backend.graph.planner import CACHED_ELEMENTS
+from bfmodels.backend.graph.scopes import Scope, distinct
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError, ModelError
 from bfmodels.estimators.special.variable_elimination import (
@@ -54,32 +50,14 @@ class SummedDensity(Density):
         return self.whole.stated_terms
 
     def _factors(self) -> list[tuple[Variable, Scope]]:
-        """Those with the same scopes, as a label's prior and its row's likelihood, are added."""
-        space, terms = self.space, lowered([*self.terms.values(), *self._extra])
-        count, blocks = len(space.counts), space.whole.blocks
-        numbers = np.where(space.counts > 1, np.arange(count), -1)
-        scopes = Scopes(
-            Operands([x.value for x in blocks], [x.value_shape for x in blocks]),
-            {x.value: picking(numbers[x.columns], count) for x in space.labels},
+        space = self.space
+        numbers = np.where(space.counts > 1, np.arange(len(space.counts)), -1)
+        return scoped_factors(
+            [*self.terms.values(), *self._extra],
+            {block.value: block.value_shape for block in space.whole.blocks},
+            {block.value: numbers[block.columns] for block in space.labels},
+            len(numbers),
         )
-        alike = defaultdict(list)
-        try:
-            with np.errstate(all="ignore"):
-                for factor in factors_of(terms, scopes):
-                    scope, factor = scopes.of(factor), factor.astype("float64")
-                    if len(distinct(scope)[0]) == 1:
-                        scope, factor = scope[:1], factor.sum()
-                    if scope.shape[0]:
-                        key = (
-                            scope.indptr.astype(int).tobytes(),
-                            scope.indices.astype(int).tobytes(),
-                        )
-                        alike[key].append((factor.ravel(), scope))
-        except (NotBatchableError, RecursionError):  # a loop, or a shape that the labels decide
-            return [
-                (pt.add(np.float64(0), *(x.sum() for x in terms)), sparse.csr_array([numbers >= 0]))
-            ]
-        return [(pt.add(*(x for x, _ in each)), each[0][1]) for each in alike.values()]
 
     @cached_property
     def _plan(self) -> tuple[list[Tables], Elimination]:

@@ -19,25 +19,16 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from bfmodels.backend.density.space import Block, SummedSpace
-from bfmodels.backend.discrete.scopes import WIDEST, Scope
 from bfmodels.backend.graph.linear_maps import elementwise_op, picking
 from bfmodels.backend.graph.planner import CACHED_ELEMENTS
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.rewrites import stabilised
+from bfmodels.backend.graph.scopes import WIDEST, Scope, distinct
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.variable_elimination import MOST_STATES, Table, TooJointError
 
 # Up to so many assignments get a call each, in which all that reads labels alone is done once.
 _FEW_ASSIGNMENTS = 16
-
-
-def distinct(scope: Scope) -> tuple[list[list[int]], Array]:
-    """The distinct scopes, and the number of each element's."""
-    sizes = np.diff(scope.indptr)
-    padded = np.full((len(sizes), sizes.max(initial=1)), -1)
-    padded[np.arange(padded.shape[1]) < sizes[:, None]] = scope.indices
-    rows, numbers = np.unique(padded, axis=0, return_inverse=True)
-    return [[x for x in row if x >= 0] for row in rows.tolist()], numbers
 
 
 def colouring(scopes: Sequence[Sequence[int]], counts: Array) -> tuple[Array, tuple[int, ...]]:

@@ -46,7 +46,7 @@ def weigher_for(conditional: Conditional, points: Array, rng: np.random.Generato
         return (_OUTER_VARIANCE + inner) * weigher.work
 
     choices = product(_PAIRS, (0,) if has_tails else _PAIRS)
-    return min((Weigher(conditional, 2 * draws, pairs) for draws, pairs in choices), key=cost)
+    return min((Weigher(2 * draws, conditional, pairs) for draws, pairs in choices), key=cost)
 
 
 def _variances(

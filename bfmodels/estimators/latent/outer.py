@@ -71,18 +71,18 @@ def rough_start(prior: Array) -> Mode:
     return Mode(np.median(prior, axis=0), prior.std(axis=0) / 10, 0.0)
 
 
-def _are_scales(model: LatentModel, mode: Mode) -> Array:
+def scales_among(model: LatentModel, mode: Mode) -> Array:
     moved = model.scales(mode.centre + np.eye(len(mode.centre)))
     return (moved != model.scales(mode.centre[None])).any(axis=1)
 
 
-def shoulders(target: Target, mode: Mode, model: LatentModel) -> list[Mode]:
+def shoulders(target: Target, mode: Mode, are_scales: Array) -> list[Mode]:
     """Where one scale has fallen away and the others have taken over its part of the variance.
 
     Slices through the peak do not show such mass, and a sample that misses it is low but sure.
     """
     found, precision = [], np.linalg.inv(mode.axes @ mode.axes.T)
-    for column in np.flatnonzero(_are_scales(model, mode)):
+    for column in np.flatnonzero(are_scales):
         others, lowered = np.arange(target.dim) != column, mode.centre.copy()
         lowered[column] -= _LOWERED
         rest, place = target.sliced(np.flatnonzero(others), lowered)
@@ -104,7 +104,7 @@ def require_one_peak(target: Target, mode: Mode, prior: Array, model: LatentMode
     prior = prior[:, model.outer]
     if model.has_plain_scales:
         start, units = rough_start(prior), np.eye(target.dim, dtype=bool)
-        are_scales = _are_scales(model, mode)
+        are_scales = scales_among(model, mode)
         lowered = np.where(are_scales, np.minimum(mode.centre, start.centre), mode.centre)
         for raised in units[are_scales]:
             centre = np.where(raised, mode.centre + _RAISED, lowered)
@@ -113,7 +113,19 @@ def require_one_peak(target: Target, mode: Mode, prior: Array, model: LatentMode
     elif target.dim:
         rng = np.random.default_rng(0)
         rivals = locate_modes(target, lambda count: rng.choice(prior, count, count > len(prior)))
-    least = mode.log_mass - NEGLIGIBLE_LOG_MASS
+    _require_joined(target, mode, rivals, mode.log_mass - NEGLIGIBLE_LOG_MASS)
+
+
+def require_one_peak_from(target: Target, mode: Mode, starts: Array) -> None:
+    """So few climbs would not find the highest of many modes, so even a low one is too many."""
+    rivals = []
+    for start in starts if target.dim else ():
+        with unless_it_fails():
+            rivals.append(peak_near(target, replace(mode, centre=start), mode))
+    _require_joined(target, mode, rivals, -np.inf)
+
+
+def _require_joined(target: Target, mode: Mode, rivals: list[Mode], least: float) -> None:
     for other in (x for x in rivals if x is not mode and x.log_mass > least):
         if not joined(
             target, mode.centre, mode.log_height, other.centre[None], np.array([other.log_height])

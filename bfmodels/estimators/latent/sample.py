@@ -8,8 +8,8 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.estimate import Average
+from bfmodels.estimators.latent.inner import InnerIntegral
 from bfmodels.estimators.latent.proposal import OuterProposal
-from bfmodels.estimators.latent.weights import Weigher
 from bfmodels.estimators.special.nested_sample import NestedSample
 from bfmodels.estimators.special.sobol import UniformPoints
 
@@ -19,11 +19,15 @@ _MOST_SIZE, _MOST_DRAWS = 256, 32_768
 
 
 def weighed(
-    weigher: Weigher, proposal: OuterProposal, uniform: Array, rng: np.random.Generator, keep: bool
+    inner: InnerIntegral,
+    proposal: OuterProposal,
+    uniform: Array,
+    rng: np.random.Generator,
+    keep: bool,
 ) -> NestedSample:
     """Its points are whole if asked to ``keep`` them, and else only the outer ones."""
     outer, log_proposal = proposal.place(uniform)
-    found = weigher(outer, rng, keep)
+    found = inner(outer, rng, keep)
     logs = found.log_weights - np.log(found.log_weights.shape[1]) - log_proposal[:, None]
     arrays = (found.points if keep else outer[:, None], logs, found.least_pivots)
     return NestedSample(*(x.reshape(*uniform.shape[:2], *x.shape[1:]) for x in arrays))
@@ -36,7 +40,7 @@ class LatentSample:
     ``efficiency`` is the share of its draws that count.
     """
 
-    weigher: Weigher
+    inner: InnerIntegral
     proposal: OuterProposal
     efficiency: float
     seed: int
@@ -44,14 +48,14 @@ class LatentSample:
     @cached_property
     @np.errstate(all="ignore")
     def _sample(self) -> NestedSample:
-        rng, model = np.random.default_rng(self.seed), self.weigher.conditional.model
-        affordable = _MOST_WORK / (REPLICATES * self.weigher.conditional.work)
+        rng = np.random.default_rng(self.seed)
+        affordable = _MOST_WORK / (REPLICATES * replace(self.inner, draws=0).work)
         size = int(np.clip(2 ** np.floor(np.log2(affordable)), 4, _MOST_SIZE))
-        wanted = _MOST_DRAWS if model.rows is None else _MOST_DRAWS / 8 / self.efficiency
-        draws = min(wanted, _MOST_VALUES / model.dim) / (REPLICATES * size)
-        weigher = replace(self.weigher, draws=2 * int(np.ceil(draws / 2)))
-        uniform = UniformPoints(len(model.outer) + 3, REPLICATES, rng, size).between(0, size)
-        return weighed(weigher, self.proposal, uniform, rng, keep=True)
+        wanted = _MOST_DRAWS if self.inner.is_exact else _MOST_DRAWS / 8 / self.efficiency
+        draws = min(wanted, _MOST_VALUES / self.inner.target.dim) / (REPLICATES * size)
+        inner = replace(self.inner, draws=2 * int(np.ceil(draws / 2)))
+        uniform = UniformPoints(len(self.inner.outer) + 3, REPLICATES, rng, size).between(0, size)
+        return weighed(inner, self.proposal, uniform, rng, keep=True)
 
     def resample(self, size: int, rng: np.random.Generator) -> Array:
         return self._sample.resample(size, rng)

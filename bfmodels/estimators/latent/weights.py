@@ -1,6 +1,6 @@
 """Unbiased estimates of the integral over the latent coordinates, each with a draw of them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.latent.conditional import Conditional, Normal
 from bfmodels.estimators.latent.groups import Groups
+from bfmodels.estimators.latent.inner import InnerIntegral, Weighed
 from bfmodels.estimators.latent.nodes import (
     lattice_size,
     mirrored_pairs,
@@ -16,24 +17,21 @@ from bfmodels.estimators.latent.nodes import (
 from bfmodels.estimators.target import Target, zero_where_undefined
 
 
-@dataclass(frozen=True)
-class Weighed:
-    """For each outer point and draw: the whole point, its log weight, and its density as we read it."""
-
-    points: Array
-    log_weights: Array
-    log_density: Array
-    least_pivots: Array
-
-
 @dataclass(frozen=True, eq=False)
-class Weigher:
+class Weigher(InnerIntegral):
     """``draws`` is even. With sites, so many ``pairs`` of nodes integrate each local group, or with
     none the lattice does."""
 
     conditional: Conditional
-    draws: int
     pairs: int = 1
+
+    @property
+    def target(self) -> Target:
+        return self.conditional.model.target
+
+    @property
+    def outer(self) -> Array:
+        return self.conditional.model.outer
 
     @property
     def is_exact(self) -> bool:
@@ -56,10 +54,6 @@ class Weigher:
         return Groups(self.conditional)
 
     def __call__(self, outer: Array, seed: int | np.random.Generator, keep: bool) -> Weighed:
-        """Unless asked to ``keep`` the latent draws it gives none, and makes only those it needs.
-
-        With a number as ``seed`` every point gets the same noise.
-        """
         model, size = self.conditional.model, len(self.conditional.model.latent)
         draws = self.draws if keep or not self.is_exact else 1
         latent = np.zeros((len(outer) * keep, draws, size))
@@ -84,15 +78,7 @@ class Weigher:
         return Weighed(points, zero_where_undefined(logs), heights, pivots)
 
     def marginal(self, seed: int) -> Target:
-        """An estimate of the outer coordinates' density that is smooth in them."""
-        if self.is_exact:
-            return self.conditional.marginal
-        pair = replace(self, draws=2)
-        return Target(
-            len(self.conditional.model.outer),
-            lambda points: np.logaddexp.reduce(pair(points, seed, keep=False).log_weights, axis=1),
-            work=pair.work,
-        )
+        return self.conditional.marginal if self.is_exact else super().marginal(seed)
 
     def _corrected(
         self, point: Array, normal: Normal, noise: Array, rng: np.random.Generator, keep: bool

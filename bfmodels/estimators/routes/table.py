@@ -12,6 +12,7 @@ from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import FEWEST_DRAWS, Integral, solve_reduced
 from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes
 from bfmodels.estimators.routes import basins, quadrature
+from bfmodels.estimators.routes.groups import integrate_groups
 from bfmodels.estimators.routes.latent import integrate_latent
 from bfmodels.estimators.routes.one_basin import HARMLESS_DIVERGENCES
 from bfmodels.estimators.target import Budget, OutOfTimeError, UnboundedMassError
@@ -120,11 +121,14 @@ def _closed_form(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
     return integral.closed_form
 
 
-def _latent_block(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
-    try:
-        return integrate_latent(integral, budget, rng)
-    except ModelError as error:  # in a graph of our making, which is no fault of the model
-        raise EstimationError(str(error)) from error
+def _on_our_own_graph(run: Run) -> Run:
+    def run_read(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
+        try:
+            return run(integral, budget, rng)
+        except ModelError as error:  # in a graph of our making, which is no fault of the model
+            raise EstimationError(str(error)) from error
+
+    return run_read
 
 
 def _sharp_quadrature(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
@@ -222,7 +226,8 @@ _has_sound_trace = _unless(lambda x: not x.trace or x.trace.is_poor, "a sound tr
 ROUTES = (
     Route("point", set(Method), _no_point, _at_the_point),
     Route("closed form", {_AUTO, _EXACT}, _no_closed_form, _closed_form),
-    Route("latent block", {_AUTO}, _has_sound_trace, _latent_block),
+    Route("latent block", {_AUTO}, _has_sound_trace, _on_our_own_graph(integrate_latent)),
+    Route("group by group", {_AUTO}, _has_sound_trace, _on_our_own_graph(integrate_groups)),
     Route("slice of the parent", {_AUTO, Method.SAVAGE_DICKEY}, _no_slice, _savage_dickey),
     Route(
         "bridge on a sound trace",

@@ -164,7 +164,7 @@ def test_a_dependence_that_was_not_read_is_refused(monkeypatch):
     def own_label_only(self, left, right):
         return [(right, scopes.picking(np.arange(3), 3))]
 
-    from bfmodels.backend.discrete import scopes
+    from bfmodels.backend.graph import scopes
 
     monkeypatch.setattr(scopes.Scopes, "_multiplied", own_label_only)
     with pm.Model() as model:

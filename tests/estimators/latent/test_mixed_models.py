@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 import bfmodels as bf
-from tests.support.helpers import QUIET, ROOT, assert_log_bf, sample
+from tests.support.helpers import QUIET, ROOT, assert_evidence, assert_log_bf, sample
 
 KINDS = {
     "normal": (lambda x, **y: pm.Normal("y", x, **y), lambda x, y: stats.norm.logpdf(y, x)),
@@ -123,3 +123,16 @@ def test_every_family_agrees_with_bridge_sampling(family, outcome):
     assert abs(direct.log_evidence - bridged.log_evidence) < 3.5 * np.hypot(
         direct.mcse, bridged.mcse
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "terms", ["(1|BROOD) + (1|LOCATION)", "(1|BROOD) + (1|INDEX) + (1|LOCATION)"]
+)
+def test_nested_counts_agree_with_bridge_sampling(terms):
+    data = pd.read_csv(ROOT / "tests" / "data" / "grouseticks.csv")
+    full = bf.glm(f"TICKS ~ C(YEAR) + HEIGHT + {terms}", data, family="poisson")
+    direct, bridged = (bf.evidence(full, method=each, **QUIET) for each in ("auto", "bridge"))
+    print(direct, bridged)
+    assert direct.diagnostics["integrated_out"] > 180
+    assert_evidence(direct, bridged.log_evidence, within=0.01, slack=3 * bridged.mcse)

@@ -1,7 +1,8 @@
-"""Split a log density into tensors whose elements add up to it and read few discrete scalars each."""
+"""Split a log density into tensors whose elements add up to it and read few of some scalars each."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pytensor.tensor as pt
@@ -17,17 +18,45 @@ from pytensor.tensor.basic import Join, MakeVector, ScalarFromTensor, TensorFrom
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.math import All, Dot, Sum
 from pytensor.tensor.shape import Reshape, SpecifyShape
+from scipy import sparse
 
-from bfmodels.backend.discrete.scopes import Scopes
-from bfmodels.backend.graph.linear_maps import elementwise_op
+from bfmodels.backend.graph.linear_maps import elementwise_op, picking
+from bfmodels.backend.graph.planner import NotBatchableError, Operands
+from bfmodels.backend.graph.rewrites import lowered
+from bfmodels.backend.graph.scopes import Scope, Scopes, distinct
+from bfmodels.core.arrays import Array
 
 _KEEP_THE_SUM = (Sum, DimShuffle, Reshape, SpecifyShape, DeepCopyOp, TypeCastingOp)
 _KEEP_THE_TRUTH = (All, MakeVector, ScalarFromTensor, TensorFromScalar)
 
 
-def factors_of(terms: Sequence[Variable], scopes: Scopes) -> list[Variable]:
-    rebuilt = _rebuilt(terms, {}, lambda node: _checked_by_element(node, scopes))
-    return [each for term in rebuilt for each in _summands(term, scopes)]
+def scoped_factors(
+    terms: Sequence[Variable],
+    shapes: Mapping[Variable, tuple[int, ...]],
+    numbers: Mapping[Variable, Array],
+    count: int,
+) -> list[tuple[Variable, Scope]]:
+    """Flat tensors with their scopes. Those with the same, as a label's prior and its row, are added.
+
+    ``shapes`` has all inputs, and ``numbers`` those of the elements that count, or else -1.
+    """
+    terms, alike = lowered(terms), defaultdict(list)
+    given = {variable: picking(each, count) for variable, each in numbers.items()}
+    scopes = Scopes(Operands(list(shapes), list(shapes.values())), given)
+    try:
+        with np.errstate(all="ignore"):
+            rebuilt = _rebuilt(terms, {}, lambda node: _checked_by_element(node, scopes))
+            for factor in (each for term in rebuilt for each in _summands(term, scopes)):
+                scope, factor = scopes.of(factor), factor.astype("float64")
+                if len(distinct(scope)[0]) == 1:
+                    scope, factor = scope[:1], factor.sum()
+                if scope.shape[0]:
+                    key = scope.indptr.astype(int).tobytes(), scope.indices.astype(int).tobytes()
+                    alike[key].append((factor.ravel(), scope))
+    except (NotBatchableError, RecursionError):  # a loop, or a shape that the scalars decide
+        every = sparse.csr_array(sparse.vstack(list(given.values())).sum(axis=0)[None])
+        return [(pt.add(np.float64(0), *(each.sum() for each in terms)), every)]
+    return [(pt.add(*(x for x, _ in each)), each[0][1]) for each in alike.values()]
 
 
 def _rebuilt(

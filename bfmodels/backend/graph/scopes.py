@@ -1,4 +1,4 @@
-"""Which discrete scalars each element of a tensor may depend on: its *scope*.
+"""Which of some scalar inputs each element of a tensor may depend on: its *scope*.
 
 An Op that is not known makes every element depend on all that its inputs do.
 """
@@ -20,11 +20,12 @@ from bfmodels.backend.graph.index_kernels import Indexing
 from bfmodels.backend.graph.kernels import numbered
 from bfmodels.backend.graph.linear_maps import Maps, linear_maps, picking, spreading
 from bfmodels.backend.graph.planner import NotBatchableError, Operands
+from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.variable_elimination import MOST_STATES
 
 type Scope = sparse.csr_array
 
-# A scope of this many has too many joint values already, so no more of it is kept.
+# A scope of this many is too wide to sum or integrate over, so no more of it is kept.
 WIDEST = MOST_STATES.bit_length()
 
 
@@ -141,6 +142,15 @@ class Scopes:
             ]
         pooled = self._pooled(left, [1]), self._pooled(right, [0])
         return [(stand_in, spreading(shape, full)) for stand_in, shape in pooled]
+
+
+def distinct(scope: Scope) -> tuple[list[list[int]], Array]:
+    """The distinct scopes, and the number of each element's."""
+    sizes = np.diff(scope.indptr)
+    padded = np.full((len(sizes), sizes.max(initial=1)), -1)
+    padded[np.arange(padded.shape[1]) < sizes[:, None]] = scope.indices
+    rows, numbers = np.unique(padded, axis=0, return_inverse=True)
+    return [[x for x in row if x >= 0] for row in rows.tolist()], numbers
 
 
 def _gathering(shape: tuple[int, ...], axes: list[int] | range) -> Scope:
