@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from bfmodels.data.designs import read_design
@@ -28,3 +29,21 @@ def test_both_marginals_agree_where_cross_products_keep_their_digits(formula, ke
         for kind in (SquareRoots, CrossProducts)
     )
     np.testing.assert_allclose(by_roots, by_products, atol=1e-7, rtol=0)
+
+
+@pytest.mark.parametrize(("kept", "strata"), [(1, 4), (0.95, 1)])
+@pytest.mark.parametrize("batch_values", [2**21, 2**15])
+def test_a_large_design_by_strata_and_in_one_piece(kept, strata, batch_values, monkeypatch):
+    monkeypatch.setattr("bfmodels.default_tests.anova.cross_products.BATCH_VALUES", batch_values)
+    rng, (subject, phase, hour) = np.random.default_rng(0), np.indices((11, 3, 5)).reshape(3, -1)
+    data = pd.DataFrame({"id": subject, "arm": subject % 3, "phase": phase, "hour": hour})
+    data = data.astype(str).assign(y=rng.normal(size=len(data))).sample(frac=kept, random_state=0)
+    design = read_design("y ~ C(arm) * C(phase) * C(hour)", data, subject="id")
+    columns = AnovaColumns(design)
+    full, log_g = columns.of_model(127), rng.normal(0, 3, (20, 11))
+    by_roots, by_products = (
+        kind(columns.dense, columns.unit_terms).of_model(full)
+        for kind in (SquareRoots, CrossProducts)
+    )
+    assert len(by_products.blocks) == strata
+    np.testing.assert_allclose(by_roots(log_g), by_products(log_g), atol=1e-8, rtol=0)

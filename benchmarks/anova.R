@@ -1,0 +1,10 @@
+# Usage: Rscript anova.R JOB.json. Prints the CPU seconds of anovaBF and of 4,000 posterior draws.
+suppressMessages({ library(BayesFactor); library(jsonlite) })
+job <- fromJSON(commandArgs(trailingOnly = TRUE)[1])
+options(BFprogress = FALSE)
+data <- read.csv(job$data)
+for (name in setdiff(names(data), "value")) data[[name]] <- factor(data[[name]])
+seconds <- function(call) sum(system.time(call)[c("user.self", "sys.self")])
+test <- seconds(fit <- anovaBF(as.formula(paste("value ~ id +", job$terms)), data, whichRandom = "id"))
+draws <- seconds(summary(posterior(fit[length(fit)], iterations = 4000)))
+cat(toJSON(list(test = test, summary = draws, error = median(extractBF(fit)$error)), auto_unbox = TRUE))
