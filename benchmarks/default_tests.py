@@ -113,16 +113,6 @@ def main(full):
             f"{theirs / time:.0f} times as fast"
         )
     print("20 predictors:", in_process(million_models))
-    for missing in (0, 0.02):
-        designs = [within_design(count, missing) for count in (200, 2000)]
-        times = [
-            timeit.timeit(lambda x=x: bf.anova("y ~ a * b * c", x, subject="id"), number=1)
-            for x in designs
-        ]
-        print(
-            f"random slopes, {missing:.0%} of cells missing: 200 subjects {times[0]:.2f} s, 2,000 "
-            f"subjects {times[1]:.2f} s"
-        )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Find the separate modes of a density by climbing from many starts at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,12 +25,14 @@ class Mode:
     """A cluster of density, roughly normal: ``centre + axes @ z``. One-dimensional axes are scales.
 
     ``points`` are rough draws of it, where some are known that fit better than the normal's.
+    ``summits`` are where the climbs of its search settled, some perhaps on bumps on its flank.
     """
 
     centre: Array
     axes: Array
     log_height: float
     points: Array | None = None
+    summits: Array | None = None
 
     @classmethod
     def of_draws(cls, points: Array, log_density: Array) -> "Mode":
@@ -41,6 +43,10 @@ class Mode:
         if self.axes.ndim == 1:
             return float(np.log(self.axes).sum())
         return float(np.linalg.slogdet(self.axes).logabsdet)
+
+    @property
+    def scale(self) -> Array:
+        return self.axes if self.axes.ndim == 1 else np.linalg.norm(self.axes, axis=1)
 
     @property
     def log_mass(self) -> float:
@@ -92,7 +98,8 @@ def locate_modes(target: Target, starts: Starts) -> list[Mode]:
             "The density is zero at every starting point. Check that the prior allows the data."
         )
     modes = [laplace(target, peak, height, scale) for peak, height in peaks[: 4 * MOST_MODES]]
-    return weighty(modes, max(mode.log_mass for mode in modes))
+    kept = weighty(modes, max(mode.log_mass for mode in modes))
+    return [replace(mode, summits=search.summits) for mode in kept]
 
 
 def weighty(modes: list[Mode], log_total: float) -> list[Mode]:

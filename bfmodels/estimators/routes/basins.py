@@ -15,7 +15,7 @@ from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import FEWEST_DRAWS, Trace
 from bfmodels.estimators.mcmc.hmc import BATCH_SIZE
-from bfmodels.estimators.modes.bumps import unfairly_visited_bumps
+from bfmodels.estimators.modes.bumps import weighty_bumps
 from bfmodels.estimators.modes.clusters import split_clusters
 from bfmodels.estimators.modes.missed import ModeSearch
 from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes, nearest_mode
@@ -68,7 +68,12 @@ def from_modes(
         )
         for number, mode in enumerate(modes)
     ]
-    return sum_of_basins(target, modes, parts, rng)
+    total, summits = sum_of_basins(target, modes, parts, rng), modes[0].summits
+    bumps = [] if summits is None else weighty_bumps(target, summits, modes, total.log_value, rng)
+    if not bumps:
+        return total
+    apart = [replace(mode, summits=None) for mode in modes + bumps]
+    return from_modes(target, apart, budget=budget, rng=rng, last_resort=last_resort)
 
 
 def from_rough_points(
@@ -163,7 +168,7 @@ def _by_basins(
     if missed := search.weighty_peaks(target, total, rng):
         total, parts = integrate(modes + missed)
     if are_draws and parts:
-        bumps = unfairly_visited_bumps(target, search, modes + missed, parts, rng)
+        bumps = weighty_bumps(target, search.peaks.summits, modes + missed, total.log_value, rng)
         if bumps:
             total, _ = integrate(modes + missed + bumps)
     return total.noting(missed_modes=len(search.reflected) + len(missed))
