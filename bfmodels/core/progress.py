@@ -51,7 +51,7 @@ def _show(work: _Work, ended: threading.Event) -> None:
         return
     from tqdm import tqdm
 
-    line: Any = tqdm(desc=work.label, leave=False, bar_format=_WITHOUT)
+    line: Any = tqdm(desc=work.label, leave=False, bar_format="{desc}")
     line.start_t -= DELAY
     with line:
         while not ended.wait(DELAY / 4):

@@ -3,7 +3,7 @@
 That is what PyMC derives for a time series, since each step's density reads only given values.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pytensor.tensor as pt
@@ -36,29 +36,22 @@ def _all_steps(node: Apply) -> list[Variable]:
     steps = node.inputs[0]
     outer = [x[:steps] for x in op.outer_seqs(node.inputs)] + op.outer_non_seqs(node.inputs)
     step = op.fgraph.unfreeze()
-    return for_all_steps(step.outputs, dict(zip(step.inputs, outer, strict=True)), steps)
-
-
-def for_all_steps(
-    outputs: Sequence[Variable], given: Mapping[Variable, Variable], steps: Variable
-) -> list[Variable]:
-    """The outputs where some ``given`` inputs have a leading axis; none if that needs a loop."""
-    done = dict(given)
-    for inner in toposort(outputs, blockers=given):
-        results = _of_node(inner, [done.get(each, each) for each in inner.inputs], steps)
+    done = dict(zip(step.inputs, outer, strict=True))
+    for inner in step.toposort():
+        results = _for_all_steps(inner, [done.get(each, each) for each in inner.inputs], steps)
         if results is None:
             return []
         done.update(zip(inner.outputs, results, strict=True))
-    pairs = [(done.get(each, each), each) for each in outputs]
-    return [new for new, _ in pairs] if all(new.ndim > old.ndim for new, old in pairs) else []
+    pairs = [(done.get(each, each), each) for each in step.outputs]
+    return [new for new, _ in pairs] if all(_has_steps(*each) for each in pairs) else []
 
 
-def _of_node(node: Apply, inputs: list[Variable], steps: Variable) -> list[Variable] | None:
-    op = node.op
-    stepped = [
-        getattr(x, "ndim", 0) > getattr(y, "ndim", 0)
-        for x, y in zip(inputs, node.inputs, strict=True)
-    ]
+def _has_steps(new: Variable, old: Variable) -> bool:
+    return getattr(new, "ndim", 0) > getattr(old, "ndim", 0)
+
+
+def _for_all_steps(node: Apply, inputs: list[Variable], steps: Variable) -> list[Variable] | None:
+    op, stepped = node.op, list(map(_has_steps, inputs, node.inputs))
     if not any(stepped):
         return node.clone_with_new_inputs(inputs, strict=False).outputs
     if isinstance(op, ScalarFromTensor):
@@ -69,24 +62,29 @@ def _of_node(node: Apply, inputs: list[Variable], steps: Variable) -> list[Varia
             value = pt.switch(pt.shape_padright(condition, node.inputs[0].ndim), value, -np.inf)
         return [value]
     if isinstance(op, Subtensor | AdvancedSubtensor) and any(stepped[1:]):
-        if not all(isinstance(x, int) for x in op.idx_list) or "bool" in (
-            x.dtype for x in inputs[1:]
-        ):
-            return None
-        source, *indices = map(pt.as_tensor, inputs)
-        core = max(each.ndim for each in node.inputs[1:])
-        aligned = [
-            pt.expand_dims(x, tuple(range(1, core + 2 - x.ndim))) if is_stepped else x
-            for x, is_stepped in zip(indices, stepped[1:], strict=True)
-        ]
-        return [source[(*[pt.shape_padright(pt.arange(steps), core)] * stepped[0], *aligned)]]
-    if not all(
-        isinstance(each.type, pt.TensorType) for each in node.inputs + node.outputs
-    ) and not isinstance(op, Subtensor):
-        return None
+        return _indexed(node, inputs, stepped, steps)
     stand_ins = [each.type() for each in node.inputs]
-    results = vectorize_graph(
-        node.clone_with_new_inputs(stand_ins).outputs, dict(zip(stand_ins, inputs, strict=True))
-    )
+    try:
+        outputs = node.clone_with_new_inputs(stand_ins).outputs
+        results = vectorize_graph(outputs, dict(zip(stand_ins, inputs, strict=True)))
+    except (NotImplementedError, TypeError, ValueError, AttributeError):
+        return None  # the Op takes more than tensors, or needs constants
     loops = any(isinstance(each.op, Blockwise) for each in applys_between(inputs, results))
     return None if loops else results
+
+
+def _indexed(
+    node: Apply, inputs: list[Variable], stepped: list[bool], steps: Variable
+) -> list[Variable] | None:
+    """By integers on the leading axes. PyTensor would loop over indices that differ between steps."""
+    has_slices = not all(isinstance(each, int) for each in node.op.idx_list)
+    if has_slices or any(each.dtype == "bool" for each in inputs[1:]):
+        return None
+    source, *indices = map(pt.as_tensor, inputs)
+    core = max(each.ndim for each in node.inputs[1:])
+    aligned = [
+        pt.expand_dims(x, tuple(range(1, core + 2 - x.ndim))) if is_stepped else x
+        for x, is_stepped in zip(indices, stepped[1:], strict=True)
+    ]
+    own_step = [pt.shape_padright(pt.arange(steps), core)] if stepped[0] else []
+    return [source[(*own_step, *aligned)]]

@@ -84,15 +84,17 @@ def _estimates(scores: Scores, details: Details, a: str, b: str) -> list[str]:
         if x.startswith((f"{term}_effect[", f"beta_effect[{term}]"))
     ]
     varying = [label for label, draws in elements.items() if np.ptp(draws.astype(float)) > 0]
+    whole = {label for label, draws in elements.items() if draws.dtype.kind != "f"}
     labels = (
         in_units
         or [x for x in varying if x in tested or (tested and x in _IN_DATA_UNITS)]
-        or varying
+        or [x for x in varying if x not in whole or "[" not in x]  # no row's or group's label
     )
     parts = []
     for label in labels[:_MOST_ESTIMATES]:
         low, median, high = details.entries[free].posterior.quantiles(label, [0.025, 0.5, 0.975])
         decimals = int(np.clip(1 - np.floor(np.log10(high - low + 1e-12) - 0.5), 0, 12))
+        decimals = 0 if label in whole else decimals
         parts.append(f"{label} was {median:.{decimals}f} [{low:.{decimals}f}, {high:.{decimals}f}]")
     return (
         [

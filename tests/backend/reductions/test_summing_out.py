@@ -182,6 +182,16 @@ def test_bridge_sampling_runs_nuts_on_the_summed_density():
     assert_evidence(again, special.logsumexp(case.cells()), slack=1e-5)
 
 
+def test_a_paragraph_quotes_a_change_point_but_no_label_of_a_row():
+    with pm.Model() as labelled:
+        high = pm.Bernoulli("z", pm.Beta("share", 1, 1), shape=8)
+        pm.Poisson("y", 1 + 4 * high, observed=COUNTS)
+    result = bf.compare({"change": change_point()[0], "labels": labelled}, **QUIET)
+    assert "switch was 4 [" in result.report("change", "labels")
+    assert "share was" in result.report("labels", "change")
+    assert "z[" not in result.report("labels", "change")
+
+
 def test_a_model_of_labels_alone_is_exact():
     y = np.random.default_rng(0).normal(size=300)
     with pm.Model() as model:
