@@ -12,7 +12,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pytensor import scalar as ps
 from pytensor.graph import Variable, graph_replace
-from pytensor.graph.traversal import ancestors
+from pytensor.graph.traversal import ancestors, walk
 from scipy import sparse
 
 from bfmodels.backend.density.distributions import SUPPORTS, Support
@@ -142,7 +142,7 @@ class _Quadratic:
 
 
 def _predictor(forms: Forms, term: Variable) -> Variable:
-    """The last affine tensor, of one element a row, through which all latent values reach the term."""
+    """A late affine tensor, of one element a row, through which all latent values reach the term."""
     order: dict[Variable, int] = {}
 
     def visit(variable: Variable) -> None:
@@ -158,19 +158,30 @@ def _predictor(forms: Forms, term: Variable) -> Variable:
         frontier = frontier - {latest} | set(filter(forms.reads, forms.sources(latest)))
         if not frontier:
             break
-    rows, found = math.prod(forms.operand(term).shape), None
+    rows = math.prod(forms.operand(term).shape)
+    found: list[Variable] = []
     for gate in reversed(gates):
         try:
             forms.of(gate)
         except NotAffineError:
-            if found is None:
+            if not found:
                 raise
             break
         if math.prod(forms.operand(gate).shape) == rows:
-            found = gate
-    if found is None:
+            found.append(gate)
+    if not found:
         raise NotAffineError(forms.reads(term))
-    return found
+    # The data pin down a mean, so a predictor that holds the rows' own scale or shape would move with it.
+    own = _inputs(forms, term, found[-1])
+    return next((x for x in reversed(found) if not own & _inputs(forms, x)), found[-1])
+
+
+def _inputs(forms: Forms, variable: Variable, apart_from: Variable | None = None) -> set[Variable]:
+    """The coordinates whose values it reads."""
+    reached = walk([variable], lambda x: () if x is apart_from else forms.sources(x))
+    return {each for each in reached if each.owner is None and forms.operand(each).varies} - {
+        apart_from
+    }
 
 
 def _read(

@@ -122,7 +122,10 @@ class Vocabulary:
     def margin(self, relation: Relation, variables: Mapping[str, Variable]) -> Variable:
         """A vector that is positive exactly where an inequality holds."""
         gap = self.build(ast.BinOp(relation.right, ast.Sub(), relation.left), variables).ravel()
-        return gap + np.finfo(float).tiny if relation.sign == "<=" else gap
+        if relation.sign != "<=":
+            return gap
+        # Not by adding it, since a rewrite would merge it into another constant and round it away.
+        return pt.switch(pt.eq(gap, 0), np.finfo(float).tiny, gap)
 
 
 def _literal(node: ast.expr) -> Any:

@@ -38,12 +38,13 @@ class Sites:
 
 @dataclass(frozen=True)
 class Normal:
-    """At one outer point. ``slope`` is that of the sites there."""
+    """At one outer point. ``slope`` and ``precision`` are those of the sites there."""
 
     scales: Array
     factor: Factor
     mean: Array
     slope: Array
+    precision: Array
 
 
 def layout_of(model: LatentModel) -> Layout:
@@ -65,30 +66,61 @@ def in_order(model: LatentModel, layout: Layout) -> LatentModel:
     return replace(model, blocks=[model.latent[layout.order]], features=features)
 
 
+def _pairs_by_row(design: sparse.csr_array) -> tuple[Array, Array, Array, Array]:
+    """For each pair of features within a row: the two, the product of their entries, and the row."""
+    sizes = np.diff(design.indptr)
+    rows = np.repeat(np.arange(len(sizes)), sizes**2)
+    within = np.arange(len(rows)) - np.repeat(np.cumsum(sizes**2) - sizes**2, sizes**2)
+    first, second = design.indptr[rows] + np.divmod(within, sizes[rows])
+    return (
+        design.indices[first],
+        design.indices[second],
+        design.data[first] * design.data[second],
+        rows,
+    )
+
+
 class Conditional:
     """``model`` is `in_order`."""
 
     def __init__(self, model: LatentModel, layout: Layout, sites: Sites | None = None) -> None:
         self.model, self.layout, self.sites = model, layout, sites
         size, (scale, column) = len(model.latent), model.features.T
-        precision = -model.curvature
+        precision, none = -model.curvature, np.empty(0, dtype=int)
+        self.follows_outer = sites is not None and model.rows is not None and model.rows.reads_outer
+        by_row: tuple[Array, ...] = (none,) * 4
         if sites is not None and model.rows is not None:
-            precision = precision + model.rows.design.T @ (
-                sites.precision[:, None] * model.rows.design
-            )
+            design = model.rows.design
+            if self.follows_outer:
+                by_row = _pairs_by_row(design)
+            else:
+                precision = precision + design.T @ (sites.precision[:, None] * design)
         pairs = precision.tocoo()
+        fixed = (pairs.row, pairs.col, pairs.data, np.full(pairs.nnz, -1))
+        first, second, data, row = (np.concatenate(x) for x in zip(fixed, by_row, strict=True))
         # The row after the last coordinate holds the terms that are linear.
-        kept = (column[pairs.row] >= column[pairs.col]) & (column[pairs.col] < size)
-        first, second = pairs.row[kept], pairs.col[kept]
+        kept = (column[first] >= column[second]) & (column[second] < size)
+        first, second, data, row = first[kept], second[kept], data[kept], row[kept]
         keys, entry = np.unique(column[second] * (size + 1) + column[first], return_inverse=True)
         count = len(model.products)
         products, product = np.unique(scale[first] * count + scale[second], return_inverse=True)
         self._pairs = np.divmod(products, count)
         entries = sparse.csr_array(
-            (pairs.data[kept], (entry, product)), shape=(len(keys), len(products))
+            (data * (row < 0), (entry, product)), shape=(len(keys), len(products))
         )
         columns, rows = np.divmod(keys, size + 1)
-        self._entries, self._linear = entries[rows < size], entries[rows == size]
+        self._entries, self._is_linear = entries, rows == size
+        if self.follows_outer:
+            terms, term = np.unique(
+                (entry * len(products) + product)[row >= 0], return_inverse=True
+            )
+            of_terms, self._term_products = np.divmod(terms, len(products))
+            self._terms = sparse.csr_array(
+                (data[row >= 0], (term, row[row >= 0])), shape=(len(terms), design.shape[0])
+            )
+            self._adding = sparse.csr_array(
+                (np.ones(len(terms)), (of_terms, range(len(terms)))), shape=(len(keys), len(terms))
+            )
         self._linear_places = columns[rows == size]
         self._eliminator = Eliminator(layout, rows[rows < size], columns[rows < size])
         self._owners = sparse.csr_array((np.ones(len(column)), (column, np.arange(len(column)))))[
@@ -108,50 +140,54 @@ class Conditional:
             1, int(_BATCH_VALUES / (len(keys) + rows_work + layout.work / (layout.border + 1)))
         )
 
-    def _beside(self, centres: Array, points: Array) -> tuple[Array, Array]:
-        """The rows' log densities one spread above and one below these predictors."""
+    def _beside(self, centres: Array, points: Array, sides: tuple[int, ...] = (1, -1)) -> Array:
+        """The rows' log densities, so many spreads from these predictors."""
         sites, rows = self.sites, self.model.rows
         assert sites is not None and rows is not None
         centres = np.broadcast_to(centres, (len(points), len(sites.spread)))
-        up, down = (rows.log_densities(centres + side * sites.spread, points) for side in (1, -1))
-        return up, down
+        return np.array(
+            [rows.log_densities(centres + side * sites.spread, points) for side in sides]
+        )
 
-    def slopes(self, points: Array) -> Array:
-        """Of the sites. Where the rows read outer coordinates, such as thresholds, they follow those."""
-        sites, rows = self.sites, self.model.rows
-        assert sites is not None and rows is not None
-        slopes = sites.slope[None]
+    def parabolas(self, points: Array) -> tuple[Array, Array]:
+        """The sites' slopes and precisions, which follow any outer coordinates that the rows read."""
+        sites = self.sites
+        assert sites is not None
+        slopes, precisions = sites.slope[None], sites.precision[None]
         if sites.steps is not None:
             along = np.linalg.solve(sites.steps.T, (points - sites.outer).T).T
             slopes = slopes + np.clip(np.hstack([along, -along]), 0, _MOST_STEPS) @ sites.tilts
-        if rows.reads_outer:
-            own = np.subtract(*self._beside(sites.centre, np.vstack([sites.outer, points]))) / 2
-            slopes = slopes + (own[1:] - own[0]) / sites.spread
-        return slopes
+        if self.follows_outer:
+            logs = self._beside(sites.centre, np.vstack([sites.outer, points]), (1, 0, -1))
+            up, middle, down = logs[:, 1:] - logs[:, :1]
+            slopes = slopes + (up - down) / (2 * sites.spread)
+            precisions = np.maximum(precisions + (2 * middle - up - down) / sites.spread**2, 0)
+        shape = (len(points), len(sites.slope))
+        return np.broadcast_to(slopes, shape), np.broadcast_to(precisions, shape)
 
     def normals(self, points: Array) -> list[Normal | None]:
         """For at most `batch` outer points; None where there is no such distribution."""
         model, scales = self.model, self.model.scales(points)
         products = (scales[:, self._pairs[0]] * scales[:, self._pairs[1]]).T
-        entries = np.ascontiguousarray((self._entries @ products).T)
-        pulls = np.zeros((len(points), len(model.latent)))
-        pulls[:, self._linear_places] = -(self._linear @ products).T
-        slopes = np.zeros((len(points), 0))
+        entries, pulls = self._entries @ products, np.zeros((len(points), len(model.latent)))
+        slopes = precisions = np.zeros((len(points), 0))
         if self.sites is not None and model.rows is not None:
-            slopes = self.slopes(points)
-            at_zero = slopes + self.sites.precision * self.sites.centre
-            pulls += (
-                self._owners @ (model.rows.design.T @ at_zero.T * scales.T[model.features[:, 0]])
-            ).T
-            slopes = np.broadcast_to(slopes, (len(points), slopes.shape[1]))
+            slopes, precisions = self.parabolas(points)
+            by_feature = model.rows.design.T @ (slopes + precisions * self.sites.centre).T
+            pulls += (self._owners @ (by_feature * scales.T[model.features[:, 0]])).T
+        if self.follows_outer:
+            entries += self._adding @ (self._terms @ precisions.T * products[self._term_products])
+        pulls[:, self._linear_places] -= entries[self._is_linear].T
         found: list[Normal | None] = []
-        for n, (own, pull) in enumerate(zip(entries, pulls, strict=True)):
-            factor = self._eliminator.factor(own) if np.isfinite(own.sum() + pull.sum()) else None
+        for n, own in enumerate(np.ascontiguousarray(entries[~self._is_linear].T)):
+            factor = (
+                self._eliminator.factor(own) if np.isfinite(own.sum() + pulls[n].sum()) else None
+            )
             if factor is None:
                 found.append(None)
                 continue
-            mean = factor.colour(factor.whiten(pull[:, None]))[:, 0]
-            found.append(Normal(scales[n], factor, mean, slopes[n]))
+            mean = factor.colour(factor.whiten(pulls[n, :, None]))[:, 0]
+            found.append(Normal(scales[n], factor, mean, slopes[n], precisions[n]))
         return found
 
     def batches(self, points: Array) -> Iterator[tuple[Array, Array, list[Normal], Array]]:
@@ -184,7 +220,7 @@ class Conditional:
                         np.array([x.mean for x in normals]),
                     )
                     centres = self.model.predictors(scales.T, means.T).T
-                    logs += np.add(*self._beside(centres, some)).sum(axis=1) / 2
+                    logs += self._beside(centres, some).sum(axis=(0, 2)) / 2
                 values[numbers] = logs
             return values
 

@@ -17,7 +17,6 @@ class Groups:
         is_local = model.features[:, 1] < layout.local
         self._design, self._features = model.rows.design[:, is_local], model.features[is_local]
         self._transposed = self._design.T.tocsr()
-        self._curvature = self._transposed @ (sites.precision[:, None] * self._design).tocsr()
         of_features = layout.groups[self._features[:, 1]]
         of_rows = np.full(self._design.shape[0], layout.group_count)
         rows, features = self._design.nonzero()
@@ -43,14 +42,15 @@ class Groups:
             normal.factor.local_part(nodes)[self._features[:, 1]]
             * normal.scales[self._features[:, :1]]
         )
-        by_node = np.ascontiguousarray((self._design @ moves).T)
-        predictors = (centres[1:, None] + by_node).reshape(-1, centres.shape[1])
+        by_node = self._design @ moves
+        predictors = (centres[1:, None] + np.ascontiguousarray(by_node.T)).reshape(
+            -1, centres.shape[1]
+        )
         logs = self._rows.log_densities(predictors, point[None])
-        # The parabolas' change along the nodes is summed over features, which are far fewer than rows.
-        slopes = normal.slope - sites.precision * (centres - sites.centre)
+        # The parabolas' change along the nodes is summed over features, once for all draws.
+        slopes = normal.slope - normal.precision * (centres - sites.centre)
         rises = (centres[1:] - centres[0]) * (slopes[1:] + slopes[0]) / 2
-        pulls = (self._transposed @ slopes[1:].T)[..., None] - (self._curvature @ moves)[
-            :, None
-        ] / 2
+        bends = self._transposed @ (normal.precision[:, None] * by_node)
+        pulls = (self._transposed @ slopes[1:].T)[..., None] - bends[:, None] / 2
         along = self._by_feature @ (moves[:, None] * pulls).reshape(len(moves), len(logs))
         return (self._by_row @ logs.T - along).reshape(shape) - (self._by_row @ rises.T)[..., None]

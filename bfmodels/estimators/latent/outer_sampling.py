@@ -22,7 +22,8 @@ MOST_OUTER = 16
 COSTLY, MOST_WORK = 5e6, 2e10
 _FIRST_SIZE, _FRUGAL_SIZE, _LAST_SIZE = 32, 4, 2_048
 _ADAPTATIONS, _EFFICIENT, _CHEAP_WORK = 4, 0.5, 2e7
-_CHECKED_POINTS = 16
+_CHECKED_POINTS, _REPEATS, _MOST_VARIANCE = 16, 16, 2.0
+_BEYOND = 0.3  # from a normal's last hundredth to its last thousandth
 # Below this share of its diagonal entry, a pivot has too few digits left for the determinant.
 _LEAST_PIVOT = 1e-11
 
@@ -37,6 +38,7 @@ def integrate_outer(
     """The estimate, and a few draws of the outer coordinates."""
     estimate, sample = _sampled(inner, proposal, budget, rng)
     _require_sound_weights(estimate, sample, budget)
+    _require_steady_tails(inner, sample, rng)
     outer = sample.resample(_CHECKED_POINTS, rng)
     _confirm(inner, outer[:: 4 if inner.work > COSTLY else 1], rng)
     if trace is not None and len(trace.points) and len(inner.outer):
@@ -103,6 +105,26 @@ def _require_sound_weights(estimate: Estimate, sample: NestedSample, budget: Bud
     if shares[sample.narrowest < _LEAST_PIVOT].sum() > estimate.mcse / 10 + 1e-9:
         raise EstimationError(
             "The inner integral fails at some outer points, as where a scale is near zero."
+        )
+
+
+def _require_steady_tails(
+    inner: InnerIntegral, sample: NestedSample, rng: np.random.Generator
+) -> None:
+    """Where an inner estimate's log varies by much more than 1, it is nearly always far too low.
+
+    The sample then seems to end there, and shows no large weight, while the mass goes on.
+    """
+    if inner.is_exact or not len(inner.outer):
+        return
+    draws = sample.resample(1_000, rng)
+    ends = draws[np.argsort(draws, axis=0)[[10, -10]].ravel()]
+    ends += _BEYOND * (ends - np.median(draws, axis=0))
+    found = inner(np.repeat(ends, _REPEATS, axis=0), rng, keep=False)
+    logs = logsumexp(found.log_weights, axis=1).reshape(len(ends), _REPEATS)
+    if not np.all(logs.var(axis=1, ddof=1) < _MOST_VARIANCE):
+        raise EstimationError(
+            "The inner integral is too noisy in the tails of the outer parameters."
         )
 
 

@@ -97,7 +97,8 @@ def tilted(conditional: Conditional, axes: Array, rng: np.random.Generator) -> C
         normal = _normal(own, outer)
         predictors = model.predictors(normal.scales, normal.mean[:, None])[:, 0]
         wanted = own.sites.slope - own.sites.precision * (predictors - own.sites.centre)
-        given = conditional.slopes(outer[None])[0] - sites.precision * (predictors - sites.centre)
+        (slope,), (precision,) = conditional.parabolas(outer[None])
+        given = slope - precision * (predictors - sites.centre)
         tilts.append(wanted - given)
     return Conditional(
         model, conditional.layout, replace(sites, steps=steps, tilts=np.array(tilts))

@@ -121,7 +121,7 @@ def test_a_thousand_labels_agree_with_the_marginal_form(no_mcmc):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("count", [2, 4])
-def test_a_hidden_markov_model_agrees_with_its_forward_recursion(count, no_mcmc):
+def test_a_hidden_markov_model_agrees_with_its_forward_recursion(count):
     marginal = bf.evidence(hidden_markov("marginal", count=count), **QUIET)
     for form in ("logp", "potential", "scan"):
         found = bf.evidence(hidden_markov(form, count=count), **QUIET)
@@ -190,6 +190,16 @@ def test_a_paragraph_quotes_a_change_point_but_no_label_of_a_row():
     assert "switch was 4 [" in result.report("change", "labels")
     assert "share was" in result.report("labels", "change")
     assert "z[" not in result.report("labels", "change")
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [("switch <= 4", slice(4)), ("switch >= 4", slice(3, None)), ("2 <= switch < 4", slice(1, 3))],
+)
+def test_a_bound_on_a_discrete_value_is_in_or_out_as_written(text, kept):
+    model, terms = change_point()
+    truth = special.logsumexp(terms[kept]) + np.log(7 / len(terms[kept]))
+    assert_evidence(bf.evidence(bf.Hypothesis(model).where(text), **QUIET), truth)
 
 
 def test_a_model_of_labels_alone_is_exact():

@@ -106,9 +106,7 @@ OUTCOMES = {"gaussian": "y", "t": "y", "lognormal": "rt", "bernoulli": "hit", "b
 OUTCOMES |= {"poisson": "count", "negativebinomial": "count", "ordinal": "k"}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(("family", "outcome"), OUTCOMES.items())
-def test_every_family_agrees_with_bridge_sampling(family, outcome):
+def crossed(family):
     rng = np.random.default_rng(0)
     subject, item = np.divmod(np.arange(240), 12)
     x = rng.normal(size=240)
@@ -117,7 +115,18 @@ def test_every_family_agrees_with_bridge_sampling(family, outcome):
     y, k = linear + rng.normal(size=240), rng.binomial(6, special.expit(linear))
     data = {"s": subject, "i": item, "x": x, "y": y, "rt": np.exp(y), "k": k, "hit": y > 0}
     data["count"] = rng.negative_binomial(6, 1 / (1 + np.exp(linear) / 3))
-    full = bf.glm(f"{outcome} ~ x + (1 + x|s) + (1|i)", data, family=family)
+    return bf.glm(f"{OUTCOMES[family]} ~ x + (1 + x|s) + (1|i)", data, family=family)
+
+
+def test_the_long_tail_of_a_shape_is_followed(no_mcmc):
+    """The reference is the mean of three bridges on NUTS."""
+    assert_evidence(bf.evidence(crossed("negativebinomial"), **QUIET), -404.515, slack=0.007)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", OUTCOMES)
+def test_every_family_agrees_with_bridge_sampling(family):
+    full = crossed(family)
     direct, bridged = (bf.evidence(full, method=each, **QUIET) for each in ("auto", "bridge"))
     assert direct.diagnostics["integrated_out"] > 50
     assert abs(direct.log_evidence - bridged.log_evidence) < 3.5 * np.hypot(
