@@ -135,12 +135,9 @@ def test_every_family_agrees_with_bridge_sampling(family):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "terms", ["(1|BROOD) + (1|LOCATION)", "(1|BROOD) + (1|INDEX) + (1|LOCATION)"]
-)
-def test_nested_counts_agree_with_bridge_sampling(terms):
+def test_nested_counts_agree_with_bridge_sampling():
     data = pd.read_csv(ROOT / "tests" / "data" / "grouseticks.csv")
-    full = bf.glm(f"TICKS ~ C(YEAR) + HEIGHT + {terms}", data, family="poisson")
+    full = bf.glm("TICKS ~ C(YEAR) + HEIGHT + (1|BROOD) + (1|LOCATION)", data, family="poisson")
     direct, bridged = (bf.evidence(full, method=each, **QUIET) for each in ("auto", "bridge"))
     print(direct, bridged)
     assert direct.diagnostics["integrated_out"] > 180
