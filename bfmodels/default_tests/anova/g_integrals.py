@@ -16,6 +16,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.data.designs import LinearDesign
 from bfmodels.default_tests.anova.anova_columns import AnovaColumns
 from bfmodels.default_tests.anova.cross_products import CrossProducts
+from bfmodels.default_tests.anova.gaps import with_gaps_filled
 from bfmodels.default_tests.anova.square_roots import SquareRoots
 from bfmodels.default_tests.anova.variance_components import Marginal
 from bfmodels.estimators.error_model import (
@@ -122,8 +123,12 @@ class GIntegrals:
     def _roots(self) -> SquareRoots:
         return SquareRoots(self.columns.dense, self.columns.unit_terms)
 
+    @cached_property
+    def _filled(self) -> CrossProducts | None:
+        return with_gaps_filled(self._design, self.columns)
+
     def of_model(self, mask: int) -> LogEvidence:
-        integrand, fit = self._integrand(mask)
+        integrand, fit = self._integrand(mask, self._filled)
         if not integrand.used:
             return LogEvidence(float(integrand(np.empty((1, 0)))[0]), 0.0)
         if len(integrand.used) == 1:
@@ -157,10 +162,13 @@ class GIntegrals:
     def _is_moderate(self, integrand: _Integrand, fit: float) -> bool:
         return fit <= _MOST_FIT_FOR_SLICES * self._scales[integrand.used].min() ** 2
 
-    def _integrand(self, mask: int) -> tuple[_Integrand, float]:
+    def _integrand(
+        self, mask: int, filled: CrossProducts | None = None
+    ) -> tuple[_Integrand, float]:
         """On cross-products if they keep enough digits; and the model's fit."""
         columns = self.columns.of_model(mask)
-        marginal = self._products.of_model(columns)
+        is_cheaper = filled is not None and 2 * filled.gaps <= columns.basis.shape[1]
+        marginal = (filled if filled and is_cheaper else self._products).of_model(columns)
         integrand = _Integrand(marginal, columns.used, self._widths, columns.basis.shape[1])
         log_units = np.log(self._units[columns.used])[None]
         fit = integrand.fits(log_units + _FLAT_FOR_PRODUCTS).item()

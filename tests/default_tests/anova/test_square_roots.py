@@ -34,7 +34,7 @@ def test_both_marginals_agree_where_cross_products_keep_their_digits(formula, ke
 @pytest.mark.parametrize(("kept", "strata"), [(1, 5), (0.95, 1)])
 @pytest.mark.parametrize("batch_values", [2**21, 2**15])
 def test_a_large_design_by_strata_and_in_one_piece(kept, strata, batch_values, monkeypatch):
-    monkeypatch.setattr("bfmodels.default_tests.anova.cross_products.BATCH_VALUES", batch_values)
+    monkeypatch.setattr("bfmodels.default_tests.anova.unit_elimination.BATCH_VALUES", batch_values)
     rng, (subject, phase, hour) = np.random.default_rng(0), np.indices((12, 3, 5)).reshape(3, -1)
     data = pd.DataFrame(
         {"id": subject, "arm": np.digitize(subject, [3, 7]), "phase": phase, "hour": hour}
