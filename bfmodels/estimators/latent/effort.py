@@ -56,7 +56,7 @@ def _variances(
     layout = conditional.layout
     half = rng.standard_normal((len(layout.order), _TRIED_PAIRS))
     half[: layout.local] = 0
-    nodes = mirrored_pairs(layout, rng, _TRIED_PAIRS).values
+    nodes = mirrored_pairs(layout, rng.standard_normal((layout.local, _TRIED_PAIRS))).values
     excess = groups.excess(point, normal, np.hstack([half, -half]), nodes)
     by_draw = np.logaddexp(*np.split(logsumexp(excess, axis=2).sum(axis=0), 2))
     by_node = _TRIED_PAIRS * np.add(*np.split(softmax(excess, axis=2), 2, axis=2))

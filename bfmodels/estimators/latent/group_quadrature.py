@@ -165,7 +165,7 @@ class GroupQuadrature(InnerIntegral):
     ) -> tuple[Array, ...]:
         """The nodes in standard units, the densities there with the rest's, and the terms of each sum."""
         groups, width = self.model.columns.shape
-        normal, logs = LATTICES[width].nodes((groups, shifts, width), rng)
+        normal, logs = LATTICES[width].nodes(rng.standard_normal((groups, shifts, width)))
         values = self.model.at(outer, frames.place(normal))
         volumes = (
             frames.log_volumes[..., None]

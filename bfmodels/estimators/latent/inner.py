@@ -1,7 +1,7 @@
 """The integral over many coordinates, as a function of the few outer ones."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,9 +24,13 @@ class Weighed:
 
 @dataclass(frozen=True, eq=False)
 class InnerIntegral(ABC):
-    """Estimates without bias, each with so many ``draws`` of the inner coordinates."""
+    """Estimates without bias, each with so many ``draws`` of the inner coordinates.
+
+    Each ``run`` of so many outer points belongs to one replicate, so their noise may be stratified.
+    """
 
     draws: int
+    run: int = field(default=1, kw_only=True)
 
     @property
     @abstractmethod

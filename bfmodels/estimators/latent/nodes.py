@@ -35,22 +35,23 @@ class Lattice(NamedTuple):
         """Where its last step starts."""
         return float(np.sinh(self.step * self.stretch * (self.reach - 1)) / self.stretch)
 
-    def nodes(self, shape: tuple[int, ...], rng: np.random.Generator) -> tuple[Array, Array]:
+    def nodes(self, drawn: Array) -> tuple[Array, Array]:
         """For ``(..., width)`` groups: ``(..., width, node)`` values and ``(..., node)`` log weights.
 
-        Each lattice passes through a normal draw. A shift is then as likely as the rule's sum for a
+        Each lattice passes through a normal ``drawn``. A shift is then as likely as the rule's sum for a
         normal, so its weights can be scaled to sum to 1, which makes it exact for a normal.
         """
-        drawn, step = rng.standard_normal((*shape, 1)), self.step * self.stretch
-        grid = step * (self.cells(shape[-1]) + np.arcsinh(self.stretch * drawn) / step % 1)
+        step = self.step * self.stretch
+        shifts = np.arcsinh(self.stretch * drawn[..., None]) / step % 1
+        grid = step * (self.cells(drawn.shape[-1]) + shifts)
         values = np.sinh(grid) / self.stretch
         logs = np.sum(np.log(np.cosh(grid)) - values**2 / 2, axis=-2)
         return values, logs - np.log(np.exp(logs).sum(axis=-1, keepdims=True))
 
 
-# It ends where a tail twice as wide as the normal's has. With steps of 2.6 the weights of 300 binary
-# groups varied 20 times as much, and with 1.05 a third as much.
-_BESIDE_SITES = Lattice(1.75, 0.17, 3)
+# It ends where a tail twice as wide as the normal's has. Of the lattices of six nodes that do,
+# this one gave the steadiest weights for 300 binary groups.
+_BESIDE_SITES = Lattice(1.5, 0.31, 3)
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,9 @@ class Nodes:
     log_weights: Array
 
 
-def mirrored_pairs(layout: Layout, rng: np.random.Generator, count: int = 1) -> Nodes:
+def mirrored_pairs(layout: Layout, normal: Array) -> Nodes:
     """A pair cancels its group's skew, which is nearly all the error of a group with many rows."""
-    normal = rng.standard_normal((layout.local, count))
+    count = normal.shape[1]
     return Nodes(
         np.hstack([normal, -normal]), np.full((layout.group_count, 2 * count), -np.log(2 * count))
     )
@@ -80,7 +81,6 @@ def lattice_size(layout: Layout) -> int:
     return _BESIDE_SITES.cells(int(layout.places_in_group.max()) + 1).shape[1]
 
 
-def shifted_lattice(layout: Layout, rng: np.random.Generator) -> Nodes:
-    places = layout.places_in_group
-    values, logs = _BESIDE_SITES.nodes((layout.group_count, int(places.max()) + 1), rng)
-    return Nodes(values[layout.groups, places], logs)
+def shifted_lattice(layout: Layout, normal: Array) -> Nodes:
+    values, logs = _BESIDE_SITES.nodes(normal.reshape(layout.group_count, -1))
+    return Nodes(values.reshape(layout.local, -1), logs)

@@ -27,7 +27,7 @@ def weighed(
 ) -> NestedSample:
     """Its points are whole if asked to ``keep`` them, and else only the outer ones."""
     outer, log_proposal = proposal.place(uniform)
-    found = inner(outer, rng, keep)
+    found = replace(inner, run=uniform.shape[1])(outer, rng, keep)
     logs = found.log_weights - np.log(found.log_weights.shape[1]) - log_proposal[:, None]
     arrays = (found.points if keep else outer[:, None], logs, found.least_pivots)
     return NestedSample(*(x.reshape(*uniform.shape[:2], *x.shape[1:]) for x in arrays))

@@ -1,7 +1,9 @@
 """Unbiased estimates of the integral over the latent coordinates, each with a draw of them."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -14,7 +16,10 @@ from bfmodels.estimators.latent.nodes import (
     mirrored_pairs,
     shifted_lattice,
 )
+from bfmodels.estimators.special.sobol import latin_normals
 from bfmodels.estimators.target import Target, zero_where_undefined
+
+_LONGEST_RUN = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,17 +63,14 @@ class Weigher(InnerIntegral):
         draws = self.draws if keep or not self.is_exact else 1
         latent = np.zeros((len(outer) * keep, draws, size))
         logs, heights = np.full((2, len(outer), draws), -np.inf)
-        pivots = np.zeros(len(outer))
+        pivots, rng = np.zeros(len(outer)), np.random.default_rng(seed)
+        noise_at = self._noise(rng, is_shared=isinstance(seed, int))
         for batch in self.conditional.batches(outer):
             for number, point, normal, log_integral in zip(*batch, strict=True):
                 logs[number], pivots[number] = log_integral, normal.factor.least_pivot
                 if draws == 1:
                     continue
-                rng = np.random.default_rng(seed)
-                half = rng.standard_normal((size, draws // 2))
-                noise, gains, excess = self._corrected(
-                    point, normal, np.hstack([half, -half]), rng, keep
-                )
+                noise, gains, excess = self._corrected(point, normal, noise_at(number), rng, keep)
                 logs[number] += gains
                 if keep:
                     latent[number] = normal.mean + normal.factor.colour(noise).T
@@ -77,20 +79,35 @@ class Weigher(InnerIntegral):
         points = model.whole(outer[: len(latent), None], latent)
         return Weighed(points, zero_where_undefined(logs), heights, pivots)
 
+    def _noise(self, rng: np.random.Generator, is_shared: bool) -> Callable[[int], Array]:
+        """For each outer point in turn, normal values for half of its draws and then for its nodes.
+
+        A log weight is nearly a sum over groups, and a Latin hypercube integrates such a sum almost
+        without error (Stein 1987).
+        """
+        layout, run = self.conditional.layout, math.gcd(self.run, _LONGEST_RUN)
+        if self.is_exact:
+            return lambda _: rng.standard_normal(len(layout.order) * self.draws // 2)
+        size = layout.border * self.draws // 2 + layout.local * max(self.pairs, 1)
+        of_run = lru_cache(1)(lambda _: latin_normals(run, size, rng))
+        return lambda number: of_run(0 if is_shared else number // run)[number % run]
+
     def marginal(self, seed: int) -> Target:
         return self.conditional.marginal if self.is_exact else super().marginal(seed)
 
     def _corrected(
-        self, point: Array, normal: Normal, noise: Array, rng: np.random.Generator, keep: bool
+        self, point: Array, normal: Normal, drawn: Array, rng: np.random.Generator, keep: bool
     ) -> tuple[Array, Array | float, Array | float]:
         """The noise with one node picked for each group; the log weights; the excess at that noise."""
+        layout, pairs = self.conditional.layout, self.draws // 2
+        moved = len(layout.order) if self.is_exact else layout.border
+        half = np.zeros((len(layout.order), pairs))
+        half[len(half) - moved :] = drawn[: moved * pairs].reshape(moved, pairs)
+        noise = np.hstack([half, -half])
         if self.is_exact:
             return noise, 0.0, 0.0
-        layout = self.conditional.layout
-        nodes = (
-            mirrored_pairs(layout, rng, self.pairs) if self.pairs else shifted_lattice(layout, rng)
-        )
-        noise[: layout.local] = 0
+        rule = mirrored_pairs if self.pairs else shifted_lattice
+        nodes = rule(layout, drawn[moved * pairs :].reshape(layout.local, max(self.pairs, 1)))
         excess = self._groups.excess(point, normal, noise, nodes.values)
         terms = np.ascontiguousarray(np.moveaxis(excess[:-1] + nodes.log_weights[:, None], 2, 0))
         tops = terms.max(axis=0)

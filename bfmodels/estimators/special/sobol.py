@@ -28,6 +28,12 @@ def replicated_mean(log_weights: Array) -> tuple[float, Array]:
     return float(top + np.log(means.mean())), REPLICATE_SAFETY * errors
 
 
+def latin_normals(count: int, dim: int, rng: np.random.Generator) -> Array:
+    """Rows of standard normal values, with one in each ``1 / count`` of every column's mass."""
+    strata = rng.permuted(np.broadcast_to(np.arange(count), (dim, count)), axis=1).T
+    return ndtri((strata + rng.uniform(2.0**-_BITS, 1 - 2.0**-_BITS, strata.shape)) / count)
+
+
 class UniformPoints:
     """Digitally shifted replicates of a Sobol sequence, which can be extended."""
 
