@@ -17,8 +17,8 @@ def hierarchy(form):
 
 
 CASES = {
-    "mixture, marginal": partial(mixture, labels=False, count=2),
-    "mixture, 1,000 labels": partial(mixture, labels=True, count=2),
+    "mixture, marginal": partial(mixture, labels=False),
+    "mixture, 1,000 labels": partial(mixture, labels=True),
     **{
         f"hidden Markov, {x}": partial(hidden_markov, x)
         for x in ("marginal", "logp", "potential", "scan")

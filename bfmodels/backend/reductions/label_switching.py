@@ -12,12 +12,12 @@ from bfmodels.backend.density.space import Block, Space
 from bfmodels.core.arrays import Array, uniforms_from_digits
 from bfmodels.estimators.estimate import Estimate, log_mean
 from bfmodels.estimators.integral import Integral, Reduction
-from bfmodels.estimators.modes.peaks import climb, natural_scale
-from bfmodels.estimators.target import Target
+from bfmodels.estimators.modes.peaks import climb, laplace, natural_scale
+from bfmodels.estimators.target import Target, unless_it_fails
 
 _MOST_LABELS = 12
 _MOST_RELABELLED = 6
-_PROBES, _STEPS_UPHILL = 16, 60
+_PROBES, _STEPS_UPHILL, _AROUND_A_PEAK = 16, 60, 256
 _LEAST_DIP = 0.01
 _NEGLIGIBLE_SHARE = np.log(1e-10)
 
@@ -52,8 +52,18 @@ class LabelSorting(Reduction):
             group = _symmetric_group(space, target, points[:2], alike, count)
             keys = [x for x in group if getattr(x[0].transform, "ndim_supp", 0) == 0]
             relabel = partial(_relabel, space, group)
-            if keys and _labellings_part(target, points, relabel, count):
-                return cls._sorting(integral, relabel, _clearest_key(points, keys, count))
+            if not keys:
+                continue
+            starts = points[:: -(-len(points) // _PROBES)]
+            scale = natural_scale(target, starts)
+            peaks, heights, _ = climb(target, starts, scale, _STEPS_UPHILL)
+            if not _labellings_part(target, peaks, heights, relabel, count):
+                continue
+            if integral.trace is None:  # the prior does not show what tells the components apart
+                with unless_it_fails():
+                    mode = laplace(target, peaks[heights.argmax()], heights.max(), scale)
+                    points = mode.place(rng.standard_normal((_AROUND_A_PEAK, target.dim)))
+            return cls._sorting(integral, relabel, _clearest_key(points, keys, count))
         return None
 
     @classmethod
@@ -91,14 +101,16 @@ def _alike(before: Array, after: Array) -> Array:
 
 
 def _labellings_part(
-    target: Target, points: Array, relabel: Callable[[Array, Array], Array], count: int
+    target: Target,
+    peaks: Array,
+    heights: Array,
+    relabel: Callable[[Array, Array], Array],
+    count: int,
 ) -> bool:
     """Whether the density dips between some peak and a relabelled copy of it.
 
     If not, all labellings share one mode, and sorting would only cut that into a thin wedge.
     """
-    starts = points[:: -(-len(points) // _PROBES)]
-    peaks, heights, _ = climb(target, starts, natural_scale(target, starts), _STEPS_UPHILL)
     copies = relabel(peaks, np.tile(np.roll(np.arange(count), 1), (len(peaks), 1)))
     return not np.all(target((peaks + copies) / 2) >= heights - _LEAST_DIP)
 

@@ -7,6 +7,7 @@ from scipy import stats
 
 import bfmodels as bf
 from tests.support.helpers import QUIET, assert_evidence
+from tests.support.labelled import mixture
 
 
 @pytest.mark.parametrize("count", [3, 8, 12])
@@ -26,3 +27,11 @@ def test_the_components_of_a_mixture_are_sorted():
     # Each observation has a component of its own, in any of 24 ways.
     assert_evidence(found, np.log(24 / 4**4) + stats.norm.logpdf(y, 0, np.hypot(5, 0.1)).sum())
     assert found.diagnostics["reductions"] == ["label sorting"]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_labels_are_sorted_by_what_the_data_tell_apart(seed, no_mcmc):
+    """The spreads and weights are all alike, so sorting by either would cut the mode in six."""
+    found = bf.evidence(mixture(labels=False), random_seed=seed, progressbar=False)
+    assert found.diagnostics["modes"] == 1
+    assert found.mcse < 0.005
