@@ -124,7 +124,7 @@ def _gains(fit: Fit, later: Fit, sizes: Array) -> tuple[Array, Array] | None:
     problem, density = fit.problem, later.problem.snapshot.density
     if _is_closed(fit) and _is_closed(later):
         logs = np.array([_closed_form(later, rows) for rows in sizes])
-        return logs[1:] - logs[0], np.zeros(len(sizes) - 1)
+        return (logs[1:] - logs[0], np.zeros(len(sizes) - 1)) if np.isfinite(logs).all() else None
     (observed,) = density.space.model.observed_RVs
     term = density.terms[observed.name]
     if not term.ndim:  # the rows are one time series

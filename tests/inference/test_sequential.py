@@ -62,3 +62,12 @@ def test_each_size_is_right_and_few_are_fitted(case, monkeypatch, no_mcmc):
             gap = curve.log_bf(name, reference).sel(n=size) - own.log_bf(name, reference)
             assert abs(gap) <= 4.5 * error + 1e-9
             assert error < 0.01
+
+
+def test_a_share_that_underflows_midway_is_refitted():
+    y = np.repeat([0, 1], [1_200, 2_400])
+    curve = bf.compare(cuts(bf.declare("Bernoulli", observed=y, p=UNIFORM), "p > 0.6"), **QUIET)
+    found = curve.sequential([10, 1_000, 1_200, 3_600])
+    # After n failures the posterior is Beta(1, n + 1).
+    expected = (np.array([10, 1_000, 1_200]) + 1) * np.log(0.4) - np.log(0.4)
+    np.testing.assert_allclose(found.log_bf("p > 0.6", "full")[:3], expected, atol=0.01)

@@ -12,7 +12,6 @@ from bfmodels.backend.density.log_density import MOST_DIFFERENCED, Density
 from bfmodels.backend.density.space import SummedSpace
 from bfmodels.backend.discrete.tables import Tables, colouring
 from bfmodels.backend.graph.factors import scoped_factors
-from bfmodels.backend.graph.planner import CACHED_ELEMENTS
 from bfmodels.backend.graph.scopes import Scope, distinct
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError, ModelError
@@ -25,7 +24,6 @@ from bfmodels.estimators.special.variable_elimination import (
 from bfmodels.estimators.target import Target
 
 _MOST_CELLS = 2**22
-_FEWEST_IN_CHUNK, _MOST_IN_CHUNK = 64, 4_096
 
 
 def summed(
@@ -95,9 +93,7 @@ class SummedDensity(Density):
     def _chunks(self, points: Array) -> Iterator[tuple[slice, Array, Sums]]:
         """Some rows, their points as columns, and the sums at those."""
         tables, elimination = self._plan
-        fitting = CACHED_ELEMENTS // max(each.program.width for each in tables)
-        size = int(np.clip(fitting, _FEWEST_IN_CHUNK, _MOST_IN_CHUNK))
-        size = max(1, min(size, _MOST_CELLS // elimination.rows, 16 * fitting))
+        size = max(1, min(_MOST_CELLS // elimination.rows, *(x.program.chunk for x in tables)))
         for start in range(0, len(points), size):
             columns = np.ascontiguousarray(points[start : start + size].T)
             cells = np.empty((elimination.rows, columns.shape[1]))

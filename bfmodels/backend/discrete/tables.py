@@ -56,7 +56,6 @@ class Tables:
     def __init__(
         self, space: SummedSpace, factors: Sequence[tuple[Variable, Scope]], start: int
     ) -> None:
-        self._space = space
         scopes, numbers = distinct(sparse.vstack([scope for _, scope in factors], format="csr"))
         colours, states = colouring(scopes, space.counts)
         self.count, self._size = math.prod(states), len(scopes)

@@ -72,8 +72,16 @@ class Program:
         """The size of the largest array that one point needs."""
         return 1 if self._batched is None else self._batched.width
 
+    @property
+    def chunk(self) -> int:
+        """How many points to take at once, so that the arrays stay in the cache where they can."""
+        fitting = CACHED_ELEMENTS // self.width
+        return int(np.clip(fitting, _FEWEST_IN_CHUNK, _MOST_IN_CHUNK)) if fitting else 1
+
     def __call__(self, arrays: Sequence[Array], count: int) -> list[Array]:
-        found = self._if_batched(lambda batched: _in_chunks(batched, arrays, count))
+        # Where only a few points fit, a batch axis of one leaves NumPy its long inner loops.
+        size = self.chunk if 4 * self.width <= CACHED_ELEMENTS else 1
+        found = self._if_batched(lambda batched: _in_chunks(batched, arrays, count, size))
         return self._compiled(arrays, count) if found is None else found
 
     def batch_last(self, arrays: Sequence[Array]) -> list[Array]:
@@ -98,9 +106,7 @@ class Program:
         return None
 
 
-def _in_chunks(batched: Batched, arrays: Sequence[Array], count: int) -> list[Array]:
-    fitting = CACHED_ELEMENTS // batched.width
-    size = 1 if fitting < 4 else int(np.clip(fitting, _FEWEST_IN_CHUNK, _MOST_IN_CHUNK))
+def _in_chunks(batched: Batched, arrays: Sequence[Array], count: int, size: int) -> list[Array]:
     arrays = arrays if count else [np.zeros((1, *x.shape[1:]), x.dtype) for x in arrays]
     results: list[Array] = []
     for start in range(0, max(count, 1), size):

@@ -9,13 +9,10 @@ from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.transforms import is_logarithmic
 from bfmodels.backend.graph.factors import scoped_factors
 from bfmodels.backend.graph.linear_maps import picking
-from bfmodels.backend.graph.planner import CACHED_ELEMENTS
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.rewrites import stabilised, without_checks
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.latent.group_quadrature import LATTICES, GroupedModel
-
-_FEWEST_IN_CHUNK = 16
 
 
 def grouped_model(
@@ -50,9 +47,7 @@ def grouped_model(
     program = Program(
         [x.value for x in space.blocks], [output], [x.value_shape for x in space.blocks]
     )
-    step = max(
-        CACHED_ELEMENTS // program.width, _FEWEST_IN_CHUNK if program.width < CACHED_ELEMENTS else 1
-    )
+    step = program.chunk
 
     def log_densities(points: Array) -> Array:
         logs = np.empty((count + 1, points.shape[1]))

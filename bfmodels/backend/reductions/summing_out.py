@@ -10,10 +10,9 @@ from scipy.special import logsumexp
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.discrete.summed_density import SummedDensity
 from bfmodels.core.arrays import Array
-from bfmodels.estimators import error_model
 from bfmodels.estimators.estimate import Average, Estimate, WeightedSample
 from bfmodels.estimators.special.nested_sample import NestedSample
-from bfmodels.estimators.special.sobol import REPLICATES
+from bfmodels.estimators.special.sobol import REPLICATES, replicated_mean
 
 NAME = "summing out"
 _CHECKED_POINTS = 16
@@ -53,9 +52,8 @@ class SampleWithLabels:
 
 def _with_spread(mean: Average, draws: list[Average]) -> Average:
     with np.errstate(invalid="ignore"):
-        gaps = np.nan_to_num(np.expm1(np.array([x.log_value for x in draws]) - mean.log_value))
-    loadings = error_model.REPLICATE_SAFETY * gaps / np.sqrt(len(gaps) * (len(gaps) - 1))
-    return replace(mean, errors=np.concatenate([mean.errors, loadings]))
+        loadings = replicated_mean(np.array([[x.log_value] for x in draws]))[1]
+    return replace(mean, errors=np.concatenate([mean.errors, np.nan_to_num(loadings)]))
 
 
 def with_labels(density: Density, estimate: Estimate, rng: np.random.Generator) -> Estimate:

@@ -27,7 +27,8 @@ from bfmodels.estimators.routes.quadrature import MOST_AUTOMATIC_DIMENSIONS, sha
 from bfmodels.estimators.target import Budget, Target, unless_it_fails
 
 MOST_WITHOUT_MCMC = 40
-_MOST_DRAWS, _LAST_ATTEMPTS = 16_000, 3
+_MOST_DRAWS = 16_000
+_LAST_ATTEMPTS = 3  # whether a proposal follows a whole ridge depends on its start
 _MOST_VALUES = 8_000_000  # fitting holds about ten copies of them
 
 
@@ -195,9 +196,7 @@ def _all_at_once(
     left, so one that wastes most of its points is not.
     """
     points = np.concatenate([rng.choice(_around(target, x, rng), BATCH_SIZE) for x in modes])
-    for _ in range(
-        _LAST_ATTEMPTS
-    ):  # whether a proposal follows the whole ridge depends on its start
+    for _ in range(_LAST_ATTEMPTS):
         with unless_it_fails():
             starts = rng.permutation(points)
             return adaptive(target, starts, budget=budget, rng=rng, least_efficiency=0)
