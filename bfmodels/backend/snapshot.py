@@ -14,10 +14,18 @@ from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
 from bfmodels.backend.discrete.summed_density import summed
-from bfmodels.backend.graph.queries import observed_values
+from bfmodels.backend.graph.queries import (
+    distribution_parameters,
+    has_scalar_parameters,
+    observed_values,
+)
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, ModelError, improper_message
 from bfmodels.estimators.target import Budget, Target
+
+
+class RuledOutError(InputError):
+    """The likelihood of some rows is zero, and no free parameter can change that."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +104,10 @@ class Snapshot:
             if impossible.any() and name in data:
                 by_row = impossible.shape == data[name].shape
                 rows = data[name][impossible] if by_row else data[name]
-                raise InputError(
+                is_certain = not self.space.dim or (
+                    by_row and self._is_fixed(name, impossible, probes)
+                )
+                raise (RuledOutError if is_certain else InputError)(
                     f"The data of {name!r} lie outside the support of its likelihood, whatever the "
                     f"parameters: for example {np.ravel(rows)[:3].tolist()}. Correct the data or "
                     "choose another likelihood."
@@ -106,3 +117,11 @@ class Snapshot:
                     f"The log density of {name!r} is NaN or minus infinity wherever it was tried. "
                     "Check its parameters and its data."
                 )
+
+    def _is_fixed(self, name: str, rows: Array, probes: Array) -> bool:
+        """Whether for one of these rows, the likelihood's parameters are the same at all the points."""
+        if not has_scalar_parameters(rv := self.model[name]):
+            return False
+        for values in self.space.function(distribution_parameters(rv))(probes):
+            rows = rows & np.all(values == values[0], axis=0)
+        return bool(rows.any())

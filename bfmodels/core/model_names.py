@@ -24,6 +24,10 @@ class ModelNames(Sequence[str]):
     def terms_of(self, position: int) -> list[str]:
         return [term for bit, term in enumerate(self.terms) if int(self.masks[position]) >> bit & 1]
 
+    @property
+    def full(self) -> str:
+        return self[int(self.masks.argmax())]
+
     @overload
     def __getitem__(self, position: int) -> str: ...
     @overload

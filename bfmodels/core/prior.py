@@ -7,6 +7,9 @@ import numpy as np
 
 from bfmodels.core.errors import InputError
 
+# These parameters are distributions in their own right, not random values.
+COMPONENTS = frozenset({"dist", "comp_dists", "init_dist", "innovation_dist", "sd_dist"})
+
 
 class Prior:
     """A PyMC distribution by its PyMC names, as in Bambi.

@@ -77,9 +77,14 @@ class Clauses:
         return repr(([each.text for each in self.equalities], region))
 
     @property
+    def relations(self) -> list[Relation]:
+        return [*self.equalities, *(each for one in self.region for each in one)]
+
+    @property
     def variables(self) -> set[str]:
-        relations = [*self.equalities, *(each for one in self.region for each in one)]
-        return {name for x in relations for name in variables_in(x.left) | variables_in(x.right)}
+        return {
+            name for x in self.relations for name in variables_in(x.left) | variables_in(x.right)
+        }
 
     def __and__(self, other: "Clauses") -> "Clauses":
         pairs = product(self.region, other.region)
@@ -217,22 +222,11 @@ class _Reader:
             return self._less(inner, right, sign) & self._less(
                 ast.UnaryOp(ast.USub(), inner), right, sign
             )
-        if (inner := _inside_abs(right)) and self._is_scalar(inner):
+        if (inner := _inside_abs(right)) and is_scalar(inner, self.ranks):
             return self._less(left, inner, sign) | self._less(
                 left, ast.UnaryOp(ast.USub(), inner), sign
             )
         return Clauses((), ((Relation.of(left, sign, right),),))
-
-    def _is_scalar(self, node: ast.AST) -> bool:
-        if isinstance(node, ast.Subscript):
-            indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-            picks_one = not any(isinstance(each, ast.Slice | ast.List) for each in indices)
-            return picks_one and len(indices) == self.ranks[ast.unparse(node.value)]
-        if isinstance(node, ast.Name):
-            return self.ranks.get(node.id, 0) == 0
-        return not isinstance(node, ast.List) and all(
-            map(self._is_scalar, ast.iter_child_nodes(node))
-        )
 
     def _complement(self, clauses: Clauses) -> Clauses:
         if clauses.equalities:
@@ -244,7 +238,7 @@ class _Reader:
         def broken(relation: Relation) -> Clauses:
             left, right = relation.left, relation.right
             sign = "<" if relation.sign == "<=" else "<="
-            if self._is_scalar(left) and self._is_scalar(right):
+            if is_scalar(left, self.ranks) and is_scalar(right, self.ranks):
                 return self._less(right, left, sign)
             least = ast.Call(ast.Name("min"), [ast.BinOp(right, ast.Sub(), left)], [])
             return self._less(least, ast.Constant(0), sign)
@@ -282,6 +276,17 @@ class _Reader:
             raise InputError(f"{shown!r:.80} is not part of the hypothesis language.")
         for child in children:
             self._check(child)
+
+
+def is_scalar(node: ast.AST, ranks: Mapping[str, int]) -> bool:
+    if isinstance(node, ast.Subscript):
+        indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        picks_one = not any(isinstance(each, ast.Slice | ast.List) for each in indices)
+        return picks_one and len(indices) == ranks[ast.unparse(node.value)]
+    if isinstance(node, ast.Name):
+        return ranks.get(node.id, 0) == 0
+    children = ast.iter_child_nodes(node)
+    return not isinstance(node, ast.List) and all(is_scalar(x, ranks) for x in children)
 
 
 def _inside_abs(node: ast.expr) -> ast.expr | None:

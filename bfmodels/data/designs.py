@@ -9,6 +9,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.variable_names import VariableNames
+from bfmodels.core.wording import in_a_list
 from bfmodels.data.frames import Terms, read_frame
 from bfmodels.data.labels import Factor, crossed, first_rows, joint_codes
 from bfmodels.data.statistics import centred
@@ -105,7 +106,11 @@ def read_design(
             raise InputError(f"{subject!r} is the subject, so it cannot be a predictor too.")
         within = _varying_within(terms, frame.subject)
         count = len(terms.columns[frame.subject].levels)
-        notes += (f"Within each of the {count:,} subjects: {', '.join(within) or 'nothing'}.",)
+        notes += (
+            f"Within each of the {count:,} subjects, {in_a_list(within)} varied."
+            if within
+            else f"Nothing varied within the {count:,} subjects.",
+        )
         random += tuple((each, (frame.subject,)) for each in _slopes(terms, frame.subject, within))
         ids.append(frame.subject)
     design = LinearDesign(

@@ -11,6 +11,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.variable_names import VariableNames
 from bfmodels.data.columns import as_numbers, dropped_rows_note, require_usable_units
+from bfmodels.data.contrasts import Contrasts
 from bfmodels.data.duplicates import require_no_copied_rows
 from bfmodels.data.formulas import Formula, Product, backtick_hint, parse_formula
 from bfmodels.data.labels import Factor, as_factor, crossed, is_ordered
@@ -47,8 +48,9 @@ class Terms:
     def random_axes(self, slope: Term, groups: Term, names: VariableNames) -> dict[str, Any]:
         units = crossed([self.columns[name] for name in groups])
         axes: dict[str, Any] = {names.of(term_name(groups), "{}_unit"): units.levels}
-        if (width := self.slope_coding(slope, groups).width) > 1:
-            axes[names.of(random_name(slope, groups), "{}_contrast")] = range(width)
+        if (coding := self.slope_coding(slope, groups)).width > 1:
+            labels = Contrasts.of(coding, every_pair=False).labels()
+            axes[names.of(random_name(slope, groups), "{}_contrast")] = labels
         return axes
 
 

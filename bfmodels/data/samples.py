@@ -141,7 +141,7 @@ def _by_subject(samples: Samples, rows: list[Array], codes: Array, subject: str)
     ids = [codes[each] for each in rows]
     if any(len(np.unique(each)) < len(each) for each in ids):
         raise InputError(
-            f"A {subject} has several rows in one condition. Average them, or use anova(..., "
+            f"Some {subject!r} has several rows in one condition. Average them, or use anova(..., "
             f"subject={subject!r})."
         )
     _, first, second = np.intersect1d(ids[0], ids[1], return_indices=True)

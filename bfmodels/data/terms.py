@@ -9,7 +9,7 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,14 @@ def require_matrix_size(rows: int, columns: int, what: str) -> None:
             f"{what} would take {rows:,} rows by {columns:,} columns, and the limit is "
             f"{MOST_VALUES:,} values. Average the rows of each cell, or use fewer levels."
         )
+
+
+def _centre_and_spread(x: Array) -> tuple[Array, Array, bool]:
+    """Two values are placed as the contrast of two labels is, so that coding them changes nothing."""
+    low, high = x.min(axis=0, keepdims=True), x.max(axis=0, keepdims=True)
+    if x.shape[1] == 1 and np.all((x == low) | (x == high)):
+        return (low + high) / 2, (high - low) / math.sqrt(2), True
+    return x.mean(axis=0, keepdims=True), x.std(axis=0, keepdims=True), False
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +111,17 @@ class Coding:
     def is_centred(self) -> bool:
         return len(self.centred) == len(self.covariates)
 
+    @cached_property
+    def _placed(self) -> dict[str, tuple[Array, Array, bool]]:
+        return {name: _centre_and_spread(x) for name, x in self.covariates.items()}
+
+    @property
+    def two_valued(self) -> int:
+        """How many of the covariates are codes of two groups."""
+        return sum(is_code for *_, is_code in self._placed.values())
+
     def _product(self, parts: Mapping[str, Array], rows: int) -> Array:
-        shifted = (
-            x - self.covariates[name].mean(axis=0) if name in self.centred else x
-            for name, x in parts.items()
-        )
+        shifted = (x - self._placed[name][0] * (name in self.centred) for name, x in parts.items())
         with np.errstate(over="ignore"):
             return reduce(row_products, shifted, np.ones((rows, 1)))
 
@@ -121,13 +135,12 @@ class Coding:
 
     @property
     def numbers_at_means(self) -> Array:
-        means = {name: x.mean(axis=0, keepdims=True) for name, x in self.covariates.items()}
-        return self._product(means, 1)[0]
+        return self._product({name: x[0] for name, x in self._placed.items()}, 1)[0]
 
     @cached_property
     def spreads(self) -> Array:
         """For each of the `numbers`, the product of its covariates' standard deviations."""
-        spreads = (x.std(axis=0, keepdims=True) for x in self.covariates.values())
+        spreads = (spread for _, spread, _ in self._placed.values())
         return reduce(row_products, spreads, np.ones((1, 1)))[0]
 
     @cached_property
@@ -187,10 +200,11 @@ class Coding:
     def cell_contrasts(self) -> Array:
         """From the contrasts to the effect in each of the `places`."""
         if self.is_crossed:
-            return reduce(np.kron, (contrasts(len(x.levels)) for x in self.factors.values()))
+            parts = (contrasts(len(x.levels)) for x in self.factors.values())
+            return reduce(np.kron, parts, np.ones((1, 1)))
         return np.eye(self.contrast_count) if self.cell_basis is None else self.cell_basis
 
-    def places(self, codes: Mapping[str, Array]) -> Array:
+    def places(self, codes: Mapping[str, Any]) -> Array:
         """For levels of its factors: the cell of the full grid if crossed, else of `cells`, or -1."""
         sizes = [len(each.levels) for each in self.factors.values()]
         if not sizes:
@@ -218,8 +232,11 @@ class Coding:
             axes[names.of(self.name, "{}_contrasts")] = range(self.contrast_count)
         return axes
 
-    def column_labels(self) -> list[str]:
-        if self.width == 1:
-            return [self.name]
-        are_cells = self.degrees == 1 and not self.is_crossed and self.cell_basis is None
-        return [f"{self.name} {x}" for x in (self.cells.levels if are_cells else range(self.width))]
+    @cached_property
+    def cell_labels(self) -> list[tuple[str, ...]]:
+        """For each of the `places`, the level of each factor."""
+        factors = self.factors.values()
+        if self.is_crossed:
+            return list(product(*(map(str, each.levels) for each in factors)))
+        rows = first_rows(self.cells.codes)
+        return [tuple(str(x.levels[x.codes[row]]) for x in factors) for row in rows]

@@ -5,25 +5,27 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import expit, log_expit, logit
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.prior import Prior
 from bfmodels.data.statistics import Layout, broadcast, require_counts
-from bfmodels.default_tests.shared.bell_prior import BellPrior
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effect_record import EffectTest
 from bfmodels.default_tests.shared.effects import Effect, EffectLine, Interval, checked_interval
 from bfmodels.default_tests.shared.study import Study
 from bfmodels.estimators.error_model import OBSERVATION_ROUNDING
 from bfmodels.estimators.special.quadrature_1d import log_integrals
+from bfmodels.hypotheses.bell_prior import BellPrior
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
+from bfmodels.results.marginal import Marginal
 
 _STANDARD = Prior("Normal", mu=0, sigma=1)
 _SIGNS = np.array([-0.5, 0.5])
 _EDGES = np.array([-9.0, -3, 0, 3, 9])
+_LATTICE, _KNOTS = (514_229, 317_811), expit(np.linspace(-14, 14, 257))
 
 
 def ab_test(
@@ -67,6 +69,16 @@ def _roles(layout: Layout) -> tuple[str, ...]:
     return (f"The control is {control!r} and the treatment {treatment!r}.",)
 
 
+def _rates(beta: Array, psi: Array) -> dict[str, Array]:
+    control, treatment = expit(beta - psi / 2), expit(beta + psi / 2)
+    return {
+        "p_control": control,
+        "p_treatment": treatment,
+        "difference": treatment - control,
+        "lift": treatment / control - 1,
+    }
+
+
 @dataclass(frozen=True, eq=False)
 class AbTest(EffectTest):
     """``hits`` and ``sizes`` hold the control's count and then the treatment's."""
@@ -87,7 +99,46 @@ class AbTest(EffectTest):
     def effect(self) -> Effect:
         meaning = "the log odds ratio of the treatment to the control"
         prior = self.prior.stated
-        return Effect("psi", meaning, "treatment", "control", prior, interval=self.interval)
+        words = (
+            "psi",
+            meaning,
+            "treatment",
+            "control",
+            prior,
+            "log odds ratio",
+            "the log odds ratio",
+        )
+        return Effect(*words, interval=self.interval)
+
+    def in_words(self) -> tuple[str, str, str]:
+        arms = [f"{x:,.0f} of {n:,.0f}" for x, n in zip(self.hits, self.sizes, strict=True)]
+        sample = f"the successes of a control ({arms[0]}) and a treatment ({arms[1]})"
+        model = "a Bayesian A/B test, whose mean log odds had a standard normal prior"
+        return sample, model, self.prior.in_words
+
+    def log_prior_masses(self) -> Array:
+        return self.prior.log_masses(self.effect.pieces())
+
+    def derived_effects(self) -> dict[str, tuple[str, str]]:
+        return {"difference": ("difference", "the difference in rates (treatment - control)")}
+
+    def derived_marginals(self, name: str) -> dict[str, Marginal]:
+        """On a Fibonacci lattice over the quantiles of psi and the scores of beta given psi."""
+        effect, steps = self.once(self.effect_marginal, name), np.arange(_LATTICE[0]) + 0.5
+        psi, knots = effect.quantiles(steps / _LATTICE[0]), np.unique(effect.quantiles(_KNOTS))
+        modes, widths = self._peak(knots)
+        volumes = self._log_marginal(knots) - self._log_joint(modes, knots)
+        mode, width, volume = (np.interp(psi, knots, each) for each in (modes, widths, volumes))
+        shares = (steps - 0.5) * _LATTICE[1] % _LATTICE[0] / _LATTICE[0] + 0.5 / _LATTICE[0]
+        beta = mode + 0.7 * width * logit(shares)
+        logs = self._log_joint(beta, psi) - self._log_joint(mode, psi) - volume
+        weights = np.exp(logs) * width / (shares * (1 - shares))
+        return {
+            label: Marginal.at(0)
+            if not values.any()
+            else Marginal.of_weighted(values, weights, _LATTICE[0] ** 1.5)
+            for label, values in _rates(beta, psi).items()
+        }
 
     @cached_property
     def _misses(self) -> Array:
@@ -145,14 +196,7 @@ class AbTest(EffectTest):
         grid = mode[:, None] + width[:, None] * steps / 10
         logs = self._log_joint(grid, effects[:, None])
         beta = grid[np.arange(len(effects)), np.argmax(logs + rng.gumbel(size=grid.shape), axis=1)]
-        control = expit(beta - effects / 2)
-        treatment = expit(beta + effects / 2)
-        return {
-            "p_control": control,
-            "p_treatment": treatment,
-            "difference": treatment - control,
-            "lift": treatment / control - 1,
-        }
+        return _rates(beta, effects)
 
     def draw_data(self, prior: Variables, rng: np.random.Generator) -> tuple[Array, Array]:
         psi = prior["psi"][:, None]

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cache, cached_property, partial
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.methods import Method
 from bfmodels.core.prior import Prior, as_prior, in_pymc_terms
+from bfmodels.core.wording import counted, distribution_in_words
 from bfmodels.data.columns import dropped_rows_note
 from bfmodels.data.labels import Factor, as_factor, declared_labels, label_key, level_position
 from bfmodels.data.statistics import Layout, broadcast, require_counts
@@ -60,8 +62,8 @@ def binomial_test(
     >>> round(binomial_test(9, 10).bf10, 3)
     9.309
     """
-    if not require_positive("p0", p0) < 1:
-        raise InputError(f"p0 must lie between 0 and 1, not {p0!r}.")
+    if isinstance(p0, bool) or not (isinstance(p0, Real) and 0 <= float(p0) <= 1):
+        raise InputError(f"p0 must be a number from 0 to 1, not {p0!r}.")
     outcomes = None
     notes: tuple[str, ...] = ()
     if trials is None:
@@ -165,7 +167,28 @@ class BinomialTest(EffectTest):
 
     @cached_property
     def effect(self) -> Effect:
-        return Effect("p", self.meaning, "p", f"{self.p0:g}", self.prior, self.p0, self.interval)
+        words = "p", self.meaning, "p", f"{self.p0:g}", self.prior, "rate", self.meaning
+        return Effect(*words, self.p0, self.interval, (0, 1))
+
+    def in_words(self) -> tuple[str, str, str]:
+        a, b = self._shapes
+        return (
+            f"{counted(float(self.successes), 'success', 'successes')} in {counted(float(self.trials), 'trial')}",
+            f"a Bayesian binomial test of {self.meaning} (p)",
+            "a uniform prior" if a == b == 1 else distribution_in_words(self.prior),
+        )
+
+    def log_prior_masses(self) -> Array:
+        return self._log_prior_masses
+
+    @cached_property
+    def _log_prior_masses(self) -> Array:
+        return _log_masses(*self._shapes, self._pieces)
+
+    def log_null(self) -> Array | float:
+        if 0 < self.p0 < 1:
+            return 0.0
+        return np.where(self.successes == self.p0 * self.trials, 0.0, -np.inf)
 
     @cached_property
     def _shapes(self) -> tuple[float, float]:
@@ -183,9 +206,8 @@ class BinomialTest(EffectTest):
 
     def _log_two_sided(self, s: float, f: float) -> float:
         a, b = self._shapes
-        return log_gamma_ratio(
-            [a + s, b + f, a + b], [a + b + s + f, a, b], [(0, self.p0, -s), (1, -self.p0, -f)]
-        )
+        null = [(0, self.p0, -s), (1, -self.p0, -f)] if 0 < self.p0 < 1 else []
+        return log_gamma_ratio([a + s, b + f, a + b], [a + b + s + f, a, b], null)
 
     def log_factors(self) -> Array:
         a, b = self._shapes
@@ -196,10 +218,9 @@ class BinomialTest(EffectTest):
 
         failures = self.trials - self.successes
         counts = zip(self.successes.ravel().tolist(), failures.ravel().tolist(), strict=True)
-        before = _log_masses(a, b, self._pieces)
         with np.errstate(invalid="ignore"):
             after = np.array([log_masses(*each) for each in counts]).T
-            logs = combined(after) - combined(before)[:, None]
+            logs = combined(after) - combined(self._log_prior_masses)[:, None]
         return logs.reshape(-1, *self.successes.shape)
 
     def line(self) -> EffectLine:
@@ -214,7 +235,7 @@ class BinomialTest(EffectTest):
             [_peak(a + s, b + f), _peak(a, b)],
             60 / min(a, b, 1),
             logit(self._pieces),
-            _log_masses(a, b, self._pieces),
+            self._log_prior_masses,
         )
 
     def to_line(self, effects: Array) -> Array:

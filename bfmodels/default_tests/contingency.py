@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
@@ -11,14 +11,18 @@ from scipy.special import gammaln
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice, require_positive
 from bfmodels.core.methods import Method
+from bfmodels.core.wording import Wording, counted
 from bfmodels.data.counts import read_counts
+from bfmodels.data.readouts import Role
+from bfmodels.default_tests.contingency_posterior import cell_marginals, draw_cells
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.record import DefaultPosterior, DefaultTest
 from bfmodels.estimators.special.functions import log_gamma_ratio
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
 from bfmodels.results.details import Entry
-from bfmodels.results.posterior import DRAWS
+from bfmodels.results.marginal import Marginal
+from bfmodels.results.quantities import Quantity
 from bfmodels.results.scores import Scores
 
 SAMPLING = {
@@ -28,7 +32,7 @@ SAMPLING = {
     "columns": "the column totals fixed",
     "hypergeometric": "all totals fixed",
 }
-_MOST_QUOTED_CELLS, _MOST_DRAWN_CELLS = 16, 25_000
+_MOST_QUOTED_CELLS = 16
 _MOST_TABLES = 50_000_000
 
 
@@ -86,8 +90,19 @@ class ContingencyTest(DefaultTest):
     def notes(self) -> tuple[str, ...]:
         return self.cleaning
 
-    def brief(self) -> Self | None:
-        return self if self.counts.size <= _MOST_QUOTED_CELLS else None
+    @property
+    def is_bulky(self) -> bool:
+        return self.counts.size > _MOST_QUOTED_CELLS
+
+    def marginals(self, name: str) -> dict[str, Marginal]:
+        return cell_marginals(self.counts, self.sampling, self._a, name == "H1")
+
+    def quantities(self, name: str, role: Role) -> list[Quantity]:
+        if role is not Role.EFFECT or self.counts.size > 4:
+            return []
+        key, known = "log_odds_ratio", self.once(self.marginals, name)
+        phrase = "the log odds ratio (of the first column, in the first row against the second)"
+        return [Quantity(key, key, "log odds ratio", phrase, known[key], key)]
 
     @property
     def _a(self) -> float:
@@ -106,18 +121,25 @@ class ContingencyTest(DefaultTest):
         return Scores(self.names, np.array([0.0, log_bf]), relative_to="H0")
 
     def entry(self, name: str) -> Entry:
-        posterior = DefaultPosterior(self, name)
+        posterior, (rows, columns) = DefaultPosterior(self, name), self.counts.shape
+        wording = Wording(
+            f"a {rows} × {columns} table of {counted(self.counts.sum(), 'observation')}",
+            f"a Bayesian contingency test for a design with {SAMPLING[self.sampling]}",
+            claim="rows and columns are independent",
+        )
         if name == "H1":
+            prior = f"the cell probabilities had a Dirichlet prior with concentration {self._a:g}"
+            wording = wording._replace(claim="rows and columns are associated", priors=(prior,))
             claim = f"they are associated, with Dirichlet({self._a:g}) cells"
-            return Entry(claim, Method.EXACT, posterior)
+            return Entry(claim, Method.EXACT, posterior, wording=wording)
         fixed = {"log_odds_ratio": 0.0} if self.counts.size == 4 else {}
-        return Entry("rows and columns are independent", Method.EXACT, posterior, fixed=fixed)
+        return Entry(wording.claim, Method.EXACT, posterior, fixed=fixed, wording=wording)
 
     def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
-        return _draw_cells(self.counts, self.sampling, self._a, name == "H1", rng)
+        return draw_cells(self.counts, self.sampling, self._a, name == "H1", rng)
 
     def draw_prior(self, name: str, rng: np.random.Generator) -> Variables:
-        return _draw_cells(np.zeros_like(self.counts), self.sampling, self._a, name == "H1", rng)
+        return draw_cells(np.zeros_like(self.counts), self.sampling, self._a, name == "H1", rng)
 
     def model(self, name: str) -> Hypothesis:
         import pymc as pm
@@ -175,31 +197,6 @@ def _both_margins(counts: Array, a: float) -> float:
     margins = np.append(counts.sum(axis=0), counts.sum(axis=1))
     surprise = log_gamma_ratio([counts.sum() + 1, *(counts.ravel() + 1)], margins + 1)
     return float(logs[place] - np.log(np.exp(logs).sum()) + surprise)
-
-
-def _draw_cells(
-    counts: Array, sampling: str, a: float, associated: bool, rng: np.random.Generator
-) -> dict[str, Array]:
-    """Cell probabilities: within each row or column if those totals were fixed."""
-    rows, columns = counts.shape
-    if counts.size > _MOST_DRAWN_CELLS:
-        raise InputError(
-            f"Draws are made for up to {_MOST_DRAWN_CELLS:,} cells. Under H1 the cells follow a "
-            "Dirichlet of the counts plus the concentration."
-        )
-    if associated:
-        cells = rng.gamma(counts + a, size=(DRAWS, rows, columns))
-    else:
-        by_row = rng.gamma(counts.sum(axis=1) + columns * (a - 1) + 1, size=(DRAWS, rows))
-        cells = by_row[:, :, None] * rng.gamma(
-            counts.sum(axis=0) + rows * (a - 1) + 1, size=(DRAWS, 1, columns)
-        )
-    within = {"rows": 2, "columns": 1}.get(sampling, (1, 2))
-    p = cells / cells.sum(axis=within, keepdims=True)
-    if counts.size > 4:
-        return {"p": p}
-    ratio = np.log(cells).reshape(-1, 4) @ [1, -1, -1, 1] if associated else np.zeros(DRAWS)
-    return {"log_odds_ratio": ratio, "p": p}
 
 
 def _independent_cells(shape: tuple[int, ...], a: float) -> Any:

@@ -1,7 +1,8 @@
 """Regression over all subsets of predictors (Liang et al. 2008; Rouder and Morey 2012)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,13 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.model_names import hierarchical_masks
 from bfmodels.data.designs import magnification, read_design
-from bfmodels.data.statistics import centred
-from bfmodels.default_tests.shared.direct_draws import Labelled, Variables
+from bfmodels.data.terms import Term
+from bfmodels.default_tests.shared.direct_draws import Labelled, Variables, one_chain
+from bfmodels.default_tests.shared.linear_posterior import Conditionals
 from bfmodels.default_tests.shared.linear_record import LinearTest
-from bfmodels.default_tests.shared.zellner import COVARIATE_SCALE, draw_g, log_factor
+from bfmodels.default_tests.shared.linear_rows import LinearRows
+from bfmodels.default_tests.shared.zellner import COVARIATE_SCALE, log_factor
+from bfmodels.default_tests.shared.zellner_posterior import ZellnerPosterior
 from bfmodels.estimators.error_model import (
     LINEAR_QUADRATURE_ERROR,
     RELATIVE_LOG_ERROR,
@@ -50,6 +54,7 @@ def regression(formula: str, data: Any, *, scale: float = COVARIATE_SCALE) -> Co
 @dataclass(frozen=True, eq=False)
 class Regression(LinearTest):
     settings = ("scale",)
+    kind = "regression"
 
     scale: float
 
@@ -65,8 +70,10 @@ class Regression(LinearTest):
     def title(self) -> str:
         return f"Regression, {len(self.design.y):,} rows"
 
-    def priors(self) -> str:
-        return f"Slopes have the Zellner-Siow prior with scale {self.scale:.4g}."
+    def priors(self) -> tuple[str, ...]:
+        return (
+            f"the standardised slopes had a Zellner-Siow (Cauchy) prior with scale {self.scale:.4g}",
+        )
 
     def masks(self) -> Array:
         return hierarchical_masks(self.design.fixed, 2**MOST_PREDICTORS, "")
@@ -102,36 +109,44 @@ class Regression(LinearTest):
     def model(self, name: str) -> Hypothesis:
         from bfmodels.default_tests.shared.linear_model import linear_model
 
-        return linear_model(self.design, self.terms_of(name), self.scale, factors={}, random={})
+        terms = self.terms_of(name)
+        return linear_model(self.rows, terms, self.scale, {}, {}, self.wording_of(terms))
+
+    @cached_property
+    def rows(self) -> LinearRows:
+        return LinearRows(self.design, self.design.fixed)
+
+    @cached_property
+    def _posterior(self) -> ZellnerPosterior:
+        return ZellnerPosterior(self.design, self.scale)
+
+    def conditionals(self, masks: Array, shares: Array, rows: Array) -> Conditionals:
+        return self._posterior.conditionals(masks, shares, rows)
+
+    def _draws(self, masks: Array, terms: Sequence[Term], rng: np.random.Generator) -> Variables:
+        own, (coefficients, sigma, g) = (
+            self.design.variable_names().own,
+            self._posterior.draw(masks, rng),
+        )
+        found: dict[str, Any] = {own("Intercept"): coefficients[:, 0], own("sigma"): sigma}
+        if terms:
+            rows, axes = self.rows.variables(terms)[own("beta_effect")]
+            found[own("beta_effect")] = Labelled(coefficients @ rows.T, axes)
+            found[own("beta")] = Labelled(coefficients @ rows.T / sigma[:, None], axes)
+            found[own("g_beta")] = g * (masks > 0)
+        return found
 
     def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
-        """Given g it is normal and inverse gamma, with the slopes shrunk by g / (1 + g)."""
-        codings = [self.design.codings[term] for term in self.terms_of(name)]
-        own = self.design.variable_names().own
-        y = centred(self.design.y)
-        rows = len(y)
-        x = np.column_stack([np.empty((rows, 0)), *(each.matrix() for each in codings)])
-        basis, factor = np.linalg.qr(centred(x))
-        fitted = basis.T @ y
-        explained = fitted @ fitted
-        residual = np.sum((y - basis @ fitted) ** 2)
-        g = np.ones(DRAWS)
-        if codings:
-            g = draw_g(explained / residual, rows, x.shape[1], rows * self.scale**2, DRAWS, rng)
-        sigma = np.sqrt((residual + explained / (1 + g)) / rng.chisquare(rows - 1, DRAWS))
-        intercept = rng.normal(self.design.y.mean(), sigma / np.sqrt(rows))
-        shared: dict[str, Any] = {own("Intercept"): intercept, own("sigma"): sigma}
-        if not codings:
-            return shared
-        kept = (g / (1 + g))[:, None]
-        rotated = rng.normal(kept * fitted, sigma[:, None] * np.sqrt(kept))
-        slopes = np.linalg.solve(factor, rotated.T).T
-        axes = {own("predictor"): [label for each in codings for label in each.column_labels()]}
-        return shared | {
-            own("beta_effect"): Labelled(slopes, axes),
-            own("beta"): Labelled(slopes / sigma[:, None], axes),
-            own("g_beta"): g,
-        }
+        return self._draws(np.full(DRAWS, self.mask_of(name)), self.terms_of(name), rng)
+
+    def averaged_draws(self, positions: Array, var_name: str) -> Any:
+        """A predictor's name stands for its slope."""
+        if var_name == self.design.variable_names().of(self.design.response):
+            return None
+        draws = self._draws(
+            self.names.masks[positions], self.design.fixed, np.random.default_rng(0)
+        )
+        return one_chain(draws, var_name, self.design.variable_names().own("beta_effect"))
 
 
 def _of_strength(rows: int, predictors: int, scale: float, strength: Array) -> Array:

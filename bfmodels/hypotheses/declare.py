@@ -8,7 +8,8 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
-from bfmodels.core.prior import Prior, as_prior, format_call, format_value
+from bfmodels.core.prior import COMPONENTS, Prior, as_prior, format_call, format_value
+from bfmodels.core.wording import Wording, counted, distribution_in_words
 from bfmodels.data.alignment import aligned, in_order_of, index_of
 from bfmodels.data.columns import as_numbers, dropped_rows_note, require_finite
 from bfmodels.data.labels import Factor, as_factor, label_key
@@ -78,7 +79,7 @@ class Declared(Hypothesis):
         self.notes = (*notes, *dropped_rows_note(int(np.sum(~complete))))
         columns = Table(observed).own_columns() if hasattr(observed, "columns") else []
         self.rows = Rows.of(index_of(observed), columns, complete, np.atleast_1d(self.data))
-        self._description = self._describe()
+        self._description, self._wording = self._describe()
 
     def _matched(
         self, observed: Any, by: Mapping[str, Any], parameters: Mapping[str, Any]
@@ -128,6 +129,8 @@ class Declared(Hypothesis):
         return other
 
     def _setting(self, name: str, value: Any) -> Any:
+        if value is None:  # as for a bound that there is not
+            return None
         if prior := as_prior(value):
             return _for_groups(prior, self.groups[name].levels) if name in self.groups else prior
         if isinstance(value, list | tuple) and any(as_prior(each) for each in value):
@@ -206,27 +209,38 @@ class Declared(Hypothesis):
         grouped = build_by_group(model, value, name, factor.levels)[factor.codes]
         return grouped[:, None] if grouped.ndim < self.data.ndim and name != "n" else grouped
 
-    def _describe(self) -> str:
+    def _describe(self) -> tuple[str, Wording]:
         """Values and labels of single rows are data, so they are counted and not shown."""
         shown: dict[str, Any] = {
-            name: f"{name}[group]" if name in self.groups else name if isinstance(x, Prior) else x
+            name: f"{name}[group]" if name in self.groups else name if _is_variable(name, x) else x
             for name, x in self.parameters.items()
         }
         rows = len(np.atleast_1d(self.data))
         for name in filter(self.per_row, self.parameters if rows >= FEWEST_ROWS else ()):
             shown[name] = shown[name].flat[0] if np.ptp(shown[name]) == 0 else f"<{rows:,} values>"
-        lines = [f"y ~ {format_call(self.likelihood, shown)}"]
+        lines, priors = [f"y ~ {format_call(self.likelihood, shown)}"], []
         for name, value in self.parameters.items():
             levels = self.groups[name].levels if name in self.groups else []
             listed = ", ".join(map(str, levels[:6])) + (", ..." if len(levels) > 6 else "")
             if may_name_people(name, len(levels), [rows]):
                 listed = f"<{len(levels):,} groups>"
             label = f"{name}[{listed}]" if levels else name
-            if isinstance(value, Prior):
+            if _is_variable(name, value):
                 lines.append(f"{label} ~ {value}")
+                groups = f" in each group ({listed.strip('<>')})" * bool(levels)
+                priors.append(f"{name}{groups} had {distribution_in_words(value)}")
             elif levels:
                 lines.append(f"{label} = {format_value(value)}")
-        return "\n".join(lines)
+                priors.append(
+                    f"{name} was {format_value(value)} in the groups {listed.strip('<>')}"
+                )
+        spoken = {x: x if x in self.groups else value for x, value in shown.items()}
+        model = distribution_in_words(Prior(self.likelihood, **spoken), "likelihood")
+        return "\n".join(lines), Wording(counted(rows, "observation"), model, tuple(priors))
+
+
+def _is_variable(name: str, value: Any) -> bool:
+    return isinstance(value, Prior) and name not in COMPONENTS
 
 
 def _for_groups(prior: Prior, levels: list[Any]) -> Prior:

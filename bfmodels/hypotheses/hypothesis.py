@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,8 +12,13 @@ import numpy as np
 from bfmodels.core.errors import InputError, ModelError, automatic_prior_message, reading_a_model
 from bfmodels.core.markup import preformatted
 from bfmodels.core.pickling import Portable
+from bfmodels.core.where_parser import Clauses
+from bfmodels.core.wording import Wording
 from bfmodels.data.columns import as_numbers
+from bfmodels.data.readouts import Readout
 from bfmodels.data.rows import Rows
+from bfmodels.hypotheses.bell_prior import BellPrior
+from bfmodels.hypotheses.claims import Claim
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -45,6 +51,9 @@ class Hypothesis(Portable):
 
     texts: tuple[str, ...] = ()
     derives_from_rows = True  # whether a Deterministic may repeat the data
+    readouts: Sequence[Readout] = ()
+    standard_priors: Mapping[str, BellPrior] = MappingProxyType({})
+    centred_on_data: str | None = None  # the intercept, if its prior is
 
     def __init__(
         self,
@@ -74,6 +83,7 @@ class Hypothesis(Portable):
             raise InputError(f"log_jacobian must be finite, not {self.log_jacobian}.")
         self.notes: tuple[str, ...] = ()
         self._description: str | None = None
+        self._wording: Wording | None = None
 
     @property
     def model(self) -> pm.Model:
@@ -83,9 +93,19 @@ class Hypothesis(Portable):
     @property
     def description(self) -> str:
         """The likelihood and the priors, one on each line."""
+        return self._described()[0]
+
+    @property
+    def wording(self) -> Wording:
+        return self._described()[1]
+
+    def _described(self) -> tuple[str, Wording]:
         from bfmodels.backend.build.describing import described
 
-        return self._description or described(self.model)
+        if self._description and self._wording:
+            return self._description, self._wording
+        description, wording = described(self.model, self.potentials)
+        return self._description or description, self._wording or wording
 
     @property
     def root(self) -> Hypothesis:
@@ -116,6 +136,17 @@ class Hypothesis(Portable):
             )
         return Nested(self.root, (*self.texts, text))
 
+    @property
+    def resolved(self) -> Hypothesis:
+        """Itself, or the one that it stands for."""
+        return self
+
+    def compare_directly(
+        self, given: Mapping[str, Any], target_mcse: float, progressbar: bool
+    ) -> Any:
+        """Their comparison, if it and the others have a route that needs no PyMC model; else None."""
+        return None
+
     def on(self, root: Hypothesis) -> Hypothesis:
         """The same cut of another root."""
         return Nested(root, self.texts) if self.texts else root
@@ -126,7 +157,7 @@ class Hypothesis(Portable):
         from bfmodels.backend.graph.private_copy import private_copy
 
         root = copy.copy(self.root)
-        root._description = root.description
+        root._description, root._wording = root._described()
         root._model, root._bambi = private_copy(root.model), None
         return self.on(root)
 
@@ -178,7 +209,7 @@ class Hypothesis(Portable):
             observed=None if data else root.observed,
             log_jacobian=root.log_jacobian,
         )
-        other._description = root.description
+        other._description, other._wording = root._described()
         return self.on(other)
 
     def as_sampled(self, idata: Any) -> Any:
@@ -212,7 +243,7 @@ class Nested(Hypothesis):
 
     @reading_a_model()
     def __init__(self, root: Hypothesis, texts: tuple[str, ...]) -> None:
-        from bfmodels.backend.where.restriction import Restriction, clauses_about
+        from bfmodels.backend.where.restriction import Restriction, clauses_about, ranks_of
 
         vars(self).update(_bambi=None, _description=None, idata=None)
         for name in ("observed", "log_jacobian", "automatic_priors", "rows", "lineage"):
@@ -223,11 +254,16 @@ class Nested(Hypothesis):
             term = name.removesuffix("_sigma").removesuffix("_offset")
             if root.automatic_priors.get(term):
                 raise ModelError(automatic_prior_message(term, "is tested"))
+        _require_no_test_of_the_level(root, clauses)
+        self.claim = Claim(texts, clauses, ranks_of(root.model), root.readouts)
         self.restriction: Restriction = Restriction.of(
             root.model, root.potentials, clauses, self.text
         )
         self.potentials = self.restriction.restricted.roles
-        self.notes = (*root.notes, *self.restriction.restricted.notes)
+        self.notes = (
+            *root.notes,
+            *dict.fromkeys(map(self.claim.spoken, self.restriction.restricted.notes)),
+        )
         self._standalone: tuple[bytes, pm.Model] | None = None
 
     @property
@@ -236,9 +272,7 @@ class Nested(Hypothesis):
 
     @property
     def text(self) -> str:
-        if len(self.texts) == 1:
-            return self.texts[0].strip()
-        return " and ".join(f"({x.strip()})" if " or " in x else x.strip() for x in self.texts)
+        return self.claim.text
 
     @property
     def description(self) -> str:
@@ -246,7 +280,16 @@ class Nested(Hypothesis):
 
     @property
     def fixed(self) -> dict[str, float]:
-        return {**self.root.fixed, **self.restriction.fixed}
+        """With the contrasts that it sets."""
+        found = self.restriction
+        is_plain = not found.linear and all(
+            each.values is not None for own in found.assignments.values() for each in own
+        )
+        return {**self.root.fixed, **found.fixed, **({} if is_plain else self.claim.fixed)}
+
+    @property
+    def wording(self) -> Wording:
+        return self.claim.of(self.root.wording)
 
     @property
     def model(self) -> pm.Model:
@@ -283,8 +326,33 @@ class Nested(Hypothesis):
         return other
 
 
+def _require_no_test_of_the_level(root: Hypothesis, clauses: Clauses) -> None:
+    from bfmodels.backend.where.expressions import Vocabulary
+    from bfmodels.backend.where.origins import is_about_level
+
+    name, vocabulary = root.centred_on_data, Vocabulary(root.model)
+    for relation in clauses.relations:
+        if name and is_about_level(vocabulary, relation, name):
+            raise ModelError(
+                f"{relation.text!r} tests the level of the outcome, but the default prior of {name!r} "
+                "is centred on the data, so it would decide the Bayes factor. State it, with "
+                f'priors={{{name!r}: Prior("Normal", mu=..., sigma=...)}}, or use ttest(x, mu=).'
+            )
+
+
+def with_readouts(model: pm.Model, wording: Wording, readouts: Sequence[Readout]) -> Hypothesis:
+    """Of a model that we built, none of whose Deterministics repeats the data."""
+    hypothesis = Hypothesis(model)
+    hypothesis._wording, hypothesis.readouts, hypothesis.derives_from_rows = (
+        wording,
+        readouts,
+        False,
+    )
+    return hypothesis
+
+
 def as_hypothesis(value: Any) -> Hypothesis:
-    return value if isinstance(value, Hypothesis) else Hypothesis(value)
+    return value.resolved if isinstance(value, Hypothesis) else Hypothesis(value)
 
 
 def _require_model(model: Any) -> pm.Model:

@@ -127,9 +127,16 @@ def compare(
     options = Options(
         method_named(method, FOR_COMPARISON), target_mcse, max_time, progressbar, sample_kwargs
     )
-    given = named_hypotheses(hypotheses)
-    log_prior = log_prior_probabilities(list(given), prior_probabilities)
+    _require_names(hypotheses)
+    log_prior, first = (
+        log_prior_probabilities(list(hypotheses), prior_probabilities),
+        next(iter(hypotheses.values())),
+    )
     with working("Comparing hypotheses", progressbar):
+        is_open = options.method == Method.AUTO and isinstance(first, Hypothesis)
+        if is_open and (found := first.compare_directly(hypotheses, target_mcse, progressbar)):
+            return found.with_probabilities(prior_probabilities)
+        given = named_hypotheses(hypotheses)
         return _compare(given, log_prior, _names(shared_improper), options, generator(random_seed))
 
 
@@ -152,6 +159,10 @@ def _compare(
 
         prepared = Prepared.of(given, options, shared_improper, rng)
         evidences, frozen = prepared.evidences(), prepared.frozen
+    if all(each.log_evidence == -np.inf for each in evidences.values()):
+        raise InputError(
+            "The data are impossible under every hypothesis. Correct them, or the models."
+        )
     scores = Scores.of(evidences, log_prior)
     details = Details(
         {name: Entry.of(each) for name, each in evidences.items()},
@@ -174,7 +185,7 @@ def _analysis(
     seed, quiet = int(rng.integers(2**62)), replace(options, progressbar=False)
 
     def again(others: Mapping[str, Any]) -> Any:
-        found = _compare(others, scores.log_prior, shared_improper, quiet, generator(seed))
+        found = _compare(others, None, shared_improper, quiet, generator(seed))
         return found.details.analysis
 
     return ModelAnalysis(scores, evidences, frozen, options, seed, again)
@@ -200,7 +211,7 @@ def _names(shared_improper: Sequence[str]) -> list[str]:
     return [shared_improper] if isinstance(shared_improper, str) else list(shared_improper)
 
 
-def named_hypotheses(hypotheses: Any) -> dict[str, Hypothesis | Evidence]:
+def _require_names(hypotheses: Any) -> None:
     if not isinstance(hypotheses, Mapping) or hasattr(hypotheses, "data_vars"):
         raise InputError(
             f'Pass the hypotheses by name, as in {{"H0": null, "H1": effect}}, not as a '
@@ -211,10 +222,15 @@ def named_hypotheses(hypotheses: Any) -> dict[str, Hypothesis | Evidence]:
             f"A comparison needs at least two hypotheses, but got {list(hypotheses)}. For one, "
             "use evidence()."
         )
-    given: dict[str, Hypothesis | Evidence] = {}
-    for name, each in hypotheses.items():
+    for name in hypotheses:
         if not isinstance(name, str):
             raise InputError(f"The name of a hypothesis must be text, not {name!r}.")
+
+
+def named_hypotheses(hypotheses: Any) -> dict[str, Hypothesis | Evidence]:
+    _require_names(hypotheses)
+    given: dict[str, Hypothesis | Evidence] = {}
+    for name, each in hypotheses.items():
         with blaming(name):
             given[name] = each if isinstance(each, Evidence) else as_hypothesis(each)
     return given

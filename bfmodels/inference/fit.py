@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bfmodels.backend.density.discrete import is_discrete, relevant_variables
+from bfmodels.backend.graph.rebuilding import is_auxiliary
 from bfmodels.backend.latent.gaussian_terms import latent_model
 from bfmodels.backend.latent.independent_groups import grouped_model
 from bfmodels.backend.reductions.label_switching import LabelSorting
@@ -88,6 +89,8 @@ def integral_of(problem: Problem) -> Integral:
         )
 
     conjugate = snapshot.conjugate
+    # A normal that is mixed over its variance has a funnel, which is worth removing however small.
+    fewest = 1 if any(map(is_auxiliary, snapshot.model.free_RVs)) else FEWEST_LATENT
     return Integral(
         lambda: snapshot.summed.target,
         prior=snapshot.starts,
@@ -99,7 +102,7 @@ def integral_of(problem: Problem) -> Integral:
         reductions=[proposing(kind) for kind in REDUCTIONS],
         find_groups=find_groups,
         find_latent=lambda: latent_model(
-            snapshot.summed, FEWEST_LATENT, checks_are_idle=problem.mass.has_idle_checks
+            snapshot.summed, fewest, checks_are_idle=problem.mass.has_idle_checks
         ),
     )
 

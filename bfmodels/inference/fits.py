@@ -12,6 +12,7 @@ from bfmodels.backend.draws.traces import checked_trace
 from bfmodels.backend.reductions.summing_out import with_labels
 from bfmodels.core.errors import EstimationError, InputError, refusing
 from bfmodels.core.methods import Method
+from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import Trace
 from bfmodels.estimators.routes.table import integrate
 from bfmodels.hypotheses.hypothesis import Hypothesis
@@ -71,8 +72,13 @@ class Fits:
         return without_labels(snapshot, checked_trace(snapshot.space, snapshot.target, idata))
 
     def evidence(self, problem: Problem) -> Evidence:
-        fit = self.of(problem)
+        is_ruled_out = (problem.base or problem).is_ruled_out
+        fit = (
+            Fit(problem, Estimate(-np.inf, 0.0, Method.EXACT)) if is_ruled_out else self.of(problem)
+        )
         found = _whole_evidence(fit)
+        if found.log_evidence == -np.inf:
+            return replace(found, mcse=0.0, shared_errors={}, posterior=None)
         return found if fit.share is None else _cut_to_region(found, fit, self._options)
 
 
@@ -95,6 +101,7 @@ def _whole_evidence(fit: Fit) -> Evidence:
         improper=problem.improper,
         shared_errors=fit.errors,
         fixed=hypothesis.fixed,
+        wording=hypothesis.wording,
         automatic_priors=hypothesis.automatic_priors,
         posterior=FittedPosterior(fit),
     )
@@ -128,12 +135,13 @@ def _cut_to_region(whole: Evidence, fit: Fit, options: Options) -> Evidence:
 
 def posed_alone(hypothesis: Hypothesis, options: Options, rng: np.random.Generator) -> Problem:
     """For a hypothesis whose improper priors were already allowed."""
-    return Problems([hypothesis], options, rng).pose(hypothesis, allow_improper=True)
+    return Problems([hypothesis], options, rng, may_rule_out=True).pose(
+        hypothesis, allow_improper=True
+    )
 
 
 def posterior_of_model(hypothesis: Hypothesis) -> FittedPosterior:
     """Draws of a hypothesis whose evidence is not wanted."""
     options = Options(target_mcse=0.1, progressbar=False)
-    return FittedPosterior(
-        Fits(options).of(posed_alone(hypothesis, options, np.random.default_rng(0)))
-    )
+    problems = Problems([hypothesis], options, np.random.default_rng(0))
+    return FittedPosterior(Fits(options).of(problems.pose(hypothesis, allow_improper=True)))

@@ -1,6 +1,8 @@
 """The draws and densities of a fit."""
 
-from dataclasses import dataclass
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,23 +16,32 @@ from bfmodels.backend.draws.prior_draws import prior_values, proper_space, witho
 from bfmodels.backend.draws.traces import as_trace
 from bfmodels.backend.graph.queries import observed_values
 from bfmodels.backend.snapshot import Snapshot
+from bfmodels.backend.where.expressions import Vocabulary, parameters_of
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, reading_a_model
+from bfmodels.data.readouts import Role
 from bfmodels.data.rows import may_name_people
 from bfmodels.estimators.target import Budget
 from bfmodels.inference.fit import Fit
 from bfmodels.inference.nested import integral_inside
+from bfmodels.results.marginal import Marginal
 from bfmodels.results.personal import Personal
 from bfmodels.results.posterior import DRAWS, Posterior
+from bfmodels.results.quantities import Quantity, read_out
 
 _MOST_PREDICTED_VALUES = 10_000_000
+_MOST_QUOTED_VALUES = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class FittedPosterior(Posterior):
-    """Each kind of draw has a seed of its own, so the order of the requests does not matter."""
+    """Each kind of draw has a seed of its own, so the order of the requests does not matter.
+
+    ``contrasts`` are those that any hypothesis of its comparison names, by label.
+    """
 
     fit: Fit
+    contrasts: Mapping[str, ast.expr] = field(default_factory=dict)
 
     @property
     def _snapshot(self) -> Snapshot:
@@ -99,6 +110,37 @@ class FittedPosterior(Posterior):
             )
         return self._as_dataset(predicted)
 
+    def observed(self) -> Mapping[str, Array]:
+        return observed_values(self._snapshot.model)
+
+    def own_quantities(self, role: Role) -> list[Quantity] | None:
+        readouts = self.fit.problem.hypothesis.root.readouts
+        if role is Role.CONTRAST:
+            return self._contrasts
+        if not any(each.role in (Role.EFFECT, Role.SPREAD) for each in readouts):
+            return None
+        return read_out(readouts, role, self._values)
+
+    @cached_property
+    @reading_a_model()
+    def _values(self) -> dict[str, Array]:
+        """More than a trace holds where that is cheap, since each digit takes a hundred times as many."""
+        size = np.clip(_MOST_QUOTED_VALUES // max(self._snapshot.space.dim, 1), DRAWS, 4 * DRAWS)
+        return self.values(int(size), self.fit.problem.rng("quantities"))
+
+    @cached_property
+    @reading_a_model()
+    def _contrasts(self) -> list[Quantity]:
+        space, vocabulary = self._snapshot.space, Vocabulary(self.fit.problem.hypothesis.root.model)
+        if not (self.contrasts and space.dim):
+            return []
+        built = [vocabulary.build(x, parameters_of(space.model)) for x in self.contrasts.values()]
+        found = space.function(built)(space.unconstrain(self._values))
+        return [
+            Quantity(label, label, "contrast", label, Marginal.of_draws(draws.astype(float)))
+            for label, draws in zip(self.contrasts, found, strict=True)
+        ]
+
     @reading_a_model()
     def personal(self) -> Personal:
         """From the root model, whose parameters stay parameters when `where` sets part of them."""
@@ -130,6 +172,9 @@ class FittedPosterior(Posterior):
     def density(self, group: str, label: str, grid: Array) -> Array | None:
         """In a region, the base's cut and renormalised, if the region is about this element alone."""
         problem, share = self.fit.problem, self.fit.share
+        standard = problem.hypothesis.root.standard_priors.get(label)
+        if group == "prior" and standard and problem.hypothesis.root is problem.hypothesis:
+            return np.exp(standard.log_density(grid))
         log_integral = self.fit.integral.log_value if group == "posterior" else None
         whole = marginal_density(self._snapshot, label, grid, log_integral)
         if whole is None or problem.inequalities is None:

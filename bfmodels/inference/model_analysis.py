@@ -11,15 +11,18 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.hypotheses.declare import Declared
+from bfmodels.hypotheses.glm.regression_model import Glm
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.options import Options
+from bfmodels.inference.post_hoc import pairwise_models
 from bfmodels.results.analysis.curves import sizes_of
+from bfmodels.results.details import Analysis, PairTest
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.scores import Scores
 
 
 @dataclass(frozen=True, eq=False)
-class ModelAnalysis:
+class ModelAnalysis(Analysis):
     """``frozen`` are the hypotheses as they were at the call, and ``again`` compares others alike."""
 
     scores: Scores
@@ -37,7 +40,9 @@ class ModelAnalysis:
         from bfmodels.inference.sensitivity import evidence_curves
 
         rng = np.random.default_rng(self.seed)
-        logs, errors = evidence_curves(self.evidences, setting, values, self.options, rng)
+        logs, errors = evidence_curves(
+            self.evidences, self.frozen, setting, values, self.options, rng
+        )
         if self.scores.relative_to is not None:
             logs = logs - logs[self.scores.position(self.scores.relative_to)]
         return replace(
@@ -48,6 +53,12 @@ class ModelAnalysis:
             dims=(setting,),
             coords={setting: values},
         )
+
+    def post_hoc(self, term: Any, by: Any) -> list[PairTest]:
+        roots = list({id(each.root): each.root for each in self.frozen.values()}.values())
+        if len(roots) != 1 or not isinstance(roots[0], Glm):
+            return super().post_hoc(term, by)
+        return pairwise_models(roots[0], term, by, self.again)
 
     def sequential(self, sizes: Sequence[int] | None) -> Scores:
         roots = {name: getattr(self.frozen.get(name), "root", None) for name in self.evidences}

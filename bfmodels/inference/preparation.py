@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -13,7 +13,7 @@ from bfmodels.core.errors import EstimationError, InputError, blaming
 from bfmodels.core.methods import Method
 from bfmodels.core.progress import counted
 from bfmodels.estimators.integral import finite_rows
-from bfmodels.hypotheses.hypothesis import Hypothesis
+from bfmodels.hypotheses.hypothesis import Hypothesis, Nested
 from bfmodels.inference import comparability
 from bfmodels.inference.fits import Fits
 from bfmodels.inference.fitted_posterior import FittedPosterior
@@ -49,12 +49,15 @@ class Prepared:
                 'method="savage_dickey" compares hypotheses cut from one parent with .where(). Use '
                 'method="auto".'
             )
-        posing, problems = Problems(models.values(), options, rng), {}
+        has_index = options.method == Method.PRODUCT_SPACE  # which must be able to enter each
+        posing, problems = Problems(models.values(), options, rng, may_rule_out=not has_index), {}
         for name, hypothesis in models.items():
             with blaming(name):
                 problems[name] = posing.pose(hypothesis, allow_improper=bool(shared) or related)
                 if not has_one_parent:
                     problems[name].observations.require_normalised()
+        if sum((each.base or each).is_ruled_out for each in problems.values()) == len(given):
+            raise posing.ruled_out[0]
         if related:
             shared += [variable for each in problems.values() for variable in each.improper]
         prepared = cls(given, problems, Fits(options))
@@ -87,7 +90,16 @@ class Prepared:
                         else self.fits.evidence(self.problems[name])
                     )
         self._confirm_improper_priors()
-        return found
+        return {name: self._with_contrasts(each) for name, each in found.items()}
+
+    def _with_contrasts(self, found: Evidence) -> Evidence:
+        """So that it can estimate what the hypotheses cut from its root claim."""
+        if not isinstance(own := found.posterior, FittedPosterior):
+            return found
+        root = own.fit.problem.hypothesis.root
+        cuts = (x for x in self.frozen.values() if isinstance(x, Nested) and x.root is root)
+        contrasts = {label: x for each in cuts for label, x in each.claim.contrasts.items()}
+        return replace(found, posterior=replace(own, contrasts=contrasts)) if contrasts else found
 
     def _confirm_improper_priors(self) -> None:
         """Their fingerprints matched; they must also agree wherever any posterior lies."""

@@ -14,7 +14,7 @@ from bfmodels.backend.audit.observations import Observations, observations_of
 from bfmodels.backend.audit.prior_mass import PriorMass
 from bfmodels.backend.draws.traces import checked_trace
 from bfmodels.backend.reductions.slicing import Slice, no_density, slice_of
-from bfmodels.backend.snapshot import Snapshot
+from bfmodels.backend.snapshot import RuledOutError, Snapshot
 from bfmodels.backend.where.inequalities import Inequalities
 from bfmodels.backend.where.region_mass import PriorRegion
 from bfmodels.core.errors import InputError, reading_a_model
@@ -43,6 +43,8 @@ class Problem:
         For equalities: the root, if it is fitted anyway, and the slice through its density.
     base, inequalities, region_mass
         For a region: the problem without it, the region, and its share of the prior.
+    is_ruled_out
+        Whether the data are known to be impossible, whatever its parameters.
     token
         Names this problem's errors where other results share them.
     """
@@ -58,6 +60,7 @@ class Problem:
     base: Problem | None = None
     inequalities: Inequalities | None = None
     region_mass: Estimate | None = None
+    is_ruled_out: bool = False
     token: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def rng(self, purpose: str) -> np.random.Generator:
@@ -96,9 +99,16 @@ class Problems:
     """
 
     def __init__(
-        self, hypotheses: Iterable[Hypothesis], options: Options, rng: np.random.Generator
+        self,
+        hypotheses: Iterable[Hypothesis],
+        options: Options,
+        rng: np.random.Generator,
+        *,
+        may_rule_out: bool = False,
     ) -> None:
-        self._options = options
+        """Unless it ``may_rule_out`` a hypothesis, data that are impossible under it are refused."""
+        self._options, self._may_rule_out = options, may_rule_out
+        self.ruled_out: list[RuledOutError] = []
         self._seeds: dict[int, int] = {}
         self._needed: set[int] = set()
         self._frozen: dict[int, Hypothesis] = {}
@@ -106,7 +116,7 @@ class Problems:
         for each in hypotheses:
             if id(each.root) not in self._seeds:
                 self._seeds[id(each.root)] = int(rng.integers(2**63))
-            has_equalities = isinstance(each, Nested) and each.restriction.assignments
+            has_equalities = isinstance(each, Nested) and each.restriction.clauses.equalities
             if (
                 each.root.idata is not None
                 or not has_equalities
@@ -145,16 +155,25 @@ class Problems:
 
     def _audited(self, frozen: Hypothesis, seed: int, allow_improper: bool) -> Problem:
         snapshot = self._snapshot(frozen, seed)
-        snapshot.require_sound(allow_improper=allow_improper)
+        known = len(self.ruled_out)
+        try:
+            snapshot.require_sound(allow_improper=allow_improper)
+        except RuledOutError as error:
+            if not self._may_rule_out:
+                raise
+            self.ruled_out.append(error)
         observations = observations_of(snapshot, frozen.observed, frozen.log_jacobian, frozen.rows)
-        return Problem(frozen, snapshot, snapshot.mass, observations, seed)
+        is_ruled_out = len(self.ruled_out) > known
+        return Problem(
+            frozen, snapshot, snapshot.mass, observations, seed, is_ruled_out=is_ruled_out
+        )
 
     def _nested(self, root: Hypothesis, frozen: Nested, allow_improper: bool) -> Problem:
         restriction, key = frozen.restriction, frozen.restriction.clauses.key
         if (id(root), key) in self._posed:
             return replace(self._posed[id(root), key], hypothesis=frozen)
         seed = _seed_for(self._seeds[id(root)], key)
-        if restriction.assignments:
+        if restriction.clauses.equalities:
             problem = self._point(root, frozen, seed, allow_improper)
         else:
             problem = self._root(root, allow_improper)
@@ -207,6 +226,7 @@ def _slice(parent: Problem, frozen: Nested) -> Slice | None:
     }
     if (
         frozen.restriction.inequalities
+        or frozen.restriction.linear
         or snapshot.space.discrete
         or unnormalised & set(assignments)
     ):

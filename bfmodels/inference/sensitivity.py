@@ -13,6 +13,7 @@ from bfmodels.core.errors import InputError, blaming, reading_a_model, unknown_n
 from bfmodels.core.methods import Method
 from bfmodels.core.progress import counted
 from bfmodels.estimators.estimate import Average
+from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.fit import Fit
 from bfmodels.inference.fits import Fits, posed_alone
 from bfmodels.inference.fitted_posterior import FittedPosterior
@@ -32,13 +33,14 @@ def fit_behind(found: Evidence) -> Fit:
 
 def evidence_curves(
     evidences: Mapping[str, Evidence],
+    frozen: Mapping[str, Hypothesis],
     name: str,
     values: Array,
     options: Options,
     rng: np.random.Generator,
 ) -> Array:
     """Log evidences and their errors, shaped ``(2, hypothesis, value)``."""
-    roots = [fit_behind(each).problem.hypothesis.root.model for each in evidences.values()]
+    roots = [frozen[key].root.model for key in evidences]
     if all(find_setting(model, name) is None for model in roots):
         known = sorted({x.name for model in roots for x in settings_of(model) if not x.ndim})
         raise InputError(
@@ -47,16 +49,22 @@ def evidence_curves(
     curves = []
     for key, found in counted(evidences.items(), len(evidences)):
         with blaming(key), reading_a_model():
-            curves.append(_Curve(found, name, values, options, rng).compute())
+            curves.append(_Curve(found, frozen[key], name, values, options, rng).compute())
     return np.stack(curves, axis=1)
 
 
 class _Curve:
     def __init__(
-        self, found: Evidence, name: str, values: Array, options: Options, rng: np.random.Generator
+        self,
+        found: Evidence,
+        hypothesis: Hypothesis,
+        name: str,
+        values: Array,
+        options: Options,
+        rng: np.random.Generator,
     ) -> None:
         self._found, self._name, self._values, self._rng = found, name, values, rng
-        self._hypothesis = fit_behind(found).problem.hypothesis
+        self._hypothesis = hypothesis
         self._options = replace(options, method=Method.AUTO)
         self._problems: dict[float, Problem] = {}
 
@@ -81,6 +89,8 @@ class _Curve:
         return curve
 
     def _reweigh(self, anchor: Evidence, waiting: Array, curve: Array) -> None:
+        if anchor.posterior is None:  # the data rule it out
+            return
         fit = fit_behind(anchor)
         setting = find_setting(fit.problem.hypothesis.root.model, self._name)
         assert setting is not None

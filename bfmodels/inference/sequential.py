@@ -82,6 +82,8 @@ def _reweighed(
 ) -> dict[int, Scores] | None:
     sizes, logs, errors = np.array([start.rows if start else 0, *between, end.rows]), [], []
     for name, after in end.evidences.items():
+        if after.posterior is None:  # the data rule it out, from some row on
+            return None
         later, before = fit_behind(after), start and start.evidences[name]
         fit = fit_behind(before) if before else _before_any_row(later)
         found = _gains(fit, later, sizes) if fit else None

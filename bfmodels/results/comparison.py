@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from os import PathLike
 from pathlib import Path
@@ -82,13 +82,16 @@ class Comparison(Portable):
 
     @property
     def bf10(self) -> Any:
-        """The Bayes factor for ``H1`` over ``H0``."""
-        return self.bf("H1", "H0")
+        """The Bayes factor for ``H1`` over ``H0``.
+
+        Of any other two, the null is the one that fixes more parameters, or else the first.
+        """
+        return self.bf(*tables.alternative_and_null(self.scores, self.details))
 
     @property
     def bf01(self) -> Any:
-        """The Bayes factor for ``H0`` over ``H1``."""
-        return self.bf("H0", "H1")
+        """The reciprocal of `bf10`."""
+        return self.bf(*tables.alternative_and_null(self.scores, self.details)[::-1])
 
     @property
     def prior_probabilities(self) -> Mapping[str, Any]:
@@ -99,13 +102,30 @@ class Comparison(Portable):
         """Posterior probabilities of the hypotheses."""
         return ByName(self.scores, np.exp(self.scores.log_posteriors))
 
+    def with_probabilities(self, prior_probabilities: Any) -> Comparison:
+        """The same factors under other prior probabilities, by name or in order.
+
+        In a default test, give those of ``H0`` and ``H1``, whose parts then share its own; or give
+        those of ``H0`` and of parts.
+
+        Examples
+        --------
+        >>> import bfmodels as bf
+        >>> sceptic = bf.binomial_test(9, 10).with_probabilities({"H0": 0.9, "H1": 0.1})
+        >>> round(sceptic.probabilities["H1"], 3)
+        0.508
+        """
+        scores = self.scores.with_probabilities(prior_probabilities)
+        return Comparison(scores, replace(self.details, averaged=None))
+
     def _odds(self, log_probabilities: Any, a: str, b: str) -> Any:
         first, second = self._pair(a, b)
-        if self.scores.log_priors[first] == self.scores.log_priors[second] == -np.inf:
+        if np.all(self.scores.log_priors[[first, second]] == -np.inf):
             raise InputError(
                 f"{a!r} and {b!r} both have prior probability 0, so they have no odds."
             )
-        odds = log_probabilities[first] - log_probabilities[second]
+        with np.errstate(invalid="ignore"):
+            odds = log_probabilities[first] - log_probabilities[second]
         return self._factor(np.broadcast_to(odds, self.scores.log_evidence.shape[1:]))
 
     def prior_odds(self, a: str, b: str) -> Any:
@@ -155,7 +175,46 @@ class Comparison(Portable):
 
     def summary(self, name: str, prob: float = 0.95) -> pd.DataFrame:
         """Posterior mean, sd, median and equal-tailed interval of each of a hypothesis's variables."""
-        return tables.posterior_summary(self.posterior(name), prob)
+        from bfmodels.results.analysis.estimates import posterior_summary
+
+        computed = self.details.entries[self._spelt(name)].posterior.marginals
+        return posterior_summary(self.posterior(name), prob, computed())
+
+    @_with_progress("Estimating the effects")
+    def effects(self, name: str | None = None, prob: float = 0.95) -> pd.DataFrame:
+        """A row for each slope, difference between levels or ratio, in the data's units.
+
+        With no ``name`` it averages over the hypotheses, and one without an effect adds a spike at
+        none. ``mcse`` is the numerical error of ``median``, ``lower`` and ``upper``.
+        """
+        from bfmodels.results.analysis.estimates import effects_table
+
+        return effects_table(self.scores, self.details, name, prob)
+
+    @_with_progress("Estimating the means")
+    def marginal_means(
+        self, term: str, name: str | None = None, prob: float = 0.95
+    ) -> pd.DataFrame:
+        """The mean outcome in each level of a factor or cell of an interaction, as in `effects`.
+
+        Other factors' levels are weighted equally, and covariates stand at their means.
+        """
+        from bfmodels.results.analysis.estimates import means_table
+
+        return means_table(self.scores, self.details, term, name, prob)
+
+    @_with_progress("Testing the pairs")
+    def post_hoc(self, term: str, by: str | Sequence[str] | None = None) -> pd.DataFrame:
+        """Test each pair of a factor's levels, within each level of ``by``.
+
+        After `anova` a pair gets the default t test, paired within subjects. After `glm` the full
+        model is compared with the one in which the two levels are equal. ``prior_odds`` allow for
+        the number of levels (Westfall, Johnson and Utts 1997). ``difference`` is the posterior
+        median of ``a`` less ``b`` if they differ, with its 95% interval.
+        """
+        from bfmodels.results.analysis.post_hoc import post_hoc_table
+
+        return post_hoc_table(self._analysis().post_hoc(term, by))
 
     @_with_progress("Averaging")
     def average(self, var_name: str, among: Sequence[str] | None = None) -> xr.DataArray:
@@ -189,6 +248,8 @@ class Comparison(Portable):
         return self.details.analysis
 
     def _curve(self, scores: Scores) -> Comparison:
+        parts = scores.parts if self.scores.parts else {}
+        scores = replace(scores, log_prior=self.scores.log_prior, parts=parts)
         return Comparison(scores, curve_details(self.details, scores.names))
 
     @_with_progress("Adding observations")
@@ -201,11 +262,15 @@ class Comparison(Portable):
         return self._curve(self._analysis().sequential(n))
 
     @_with_progress("Estimating the effects")
-    def report(self, a: str | None = None, b: str | None = None) -> str:
-        """A paragraph for a paper: hypotheses, priors, factor, error, method and estimates."""
+    def report(self, a: str | None = None, b: str | None = None, style: str = "text") -> str:
+        """A paragraph for a paper: sample, hypotheses, priors, factor, estimates, method and error.
+
+        With no names, one on models of terms is about each term. ``style`` may also be
+        ``"markdown"`` or ``"latex"``.
+        """
         from bfmodels.results.text.report import report
 
-        return report(self.scores, self.details, *tables.headline_pair(self.scores, a, b))
+        return report(self.scores, self.details, a, b, style)
 
     @_with_progress("Saving")
     def save(self, path: str | PathLike[str], include_data: bool = False) -> Path:
@@ -231,8 +296,10 @@ class Comparison(Portable):
     ) -> Any:
         """Draw a figure about ``a`` against ``b`` and return its Matplotlib axes.
 
-        The kinds are ``prior_posterior``, ``prior_predictive``, ``probabilities``, ``inclusion``,
-        ``curve``, ``model_index`` and ``pseudo_priors``. The default suits the result.
+        The kinds are ``prior_posterior``, ``effects``, ``means``, ``prior_predictive``,
+        ``posterior_predictive``, ``probabilities``, ``inclusion``, ``curve``, ``model_index`` and
+        ``pseudo_priors``. The default suits the result. Effects and means are those of ``a``, or
+        else averaged, and ``var_name`` picks their term.
         """
         from bfmodels.results.plots.kinds import plot
 

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.results.marginal import Marginal
+
+
+def element_labels(name: str, axes: Iterable[Iterable[Any]]) -> list[str]:
+    return [f"{name}[{', '.join(map(str, x))}]" if x else str(name) for x in product(*axes)]
 
 
 def elements_of(group: Any) -> dict[str, Array]:
@@ -15,10 +21,7 @@ def elements_of(group: Any) -> dict[str, Array]:
     found: dict[str, Array] = {}
     for name, variable in group.data_vars.items():
         own = [dim for dim in variable.dims if dim not in ("chain", "draw")]
-        labels = [
-            f"{name}[{', '.join(map(str, x))}]" if own else str(name)
-            for x in product(*(variable[dim].values for dim in own))
-        ]
+        labels = element_labels(name, [variable[dim].values for dim in own])
         if labels:
             found.update(
                 zip(
@@ -30,13 +33,16 @@ def elements_of(group: Any) -> dict[str, Array]:
     return found
 
 
-def plotted_grid(draws: Array, point: float | None) -> Array:
-    """Where an element's densities are drawn: around its draws, and out to any null point."""
-    low, high = np.quantile(draws, [0.002, 0.998])
+def plotted_grid(marginal: Marginal, marks: Sequence[float]) -> Array:
+    """Where a quantity's densities are drawn: around its mass, and out to a null point or interval."""
+    low, high = marginal.quantiles([0.002, 0.998])
     fine = np.linspace(2 * low - high, 2 * high - low, 400)
-    low, high = (low, high) if point is None else (min(low, point), max(high, point))
+    low, high = min([low, *marks]), max([high, *marks])
     start, stop = low - 0.4 * (high - low), high + 0.4 * (high - low)
-    return np.union1d(np.linspace(start, stop, 400), fine[(fine > start) & (fine < stop)])
+    beside = np.add.outer(marks, 1e-9 * (high - low) * np.array([-1, 1])).ravel()
+    return np.unique(
+        [*np.linspace(start, stop, 400), *fine[(fine > start) & (fine < stop)], *beside]
+    )
 
 
 def without_quotes(label: str) -> str:

@@ -15,6 +15,7 @@ from bfmodels.core.errors import InputError, require_flag
 from bfmodels.core.markup import preformatted
 from bfmodels.core.methods import Method
 from bfmodels.core.pickling import Portable
+from bfmodels.core.wording import Wording
 from bfmodels.data.signature import DataSignature
 from bfmodels.results.posterior import Posterior
 from bfmodels.results.text.wording import format_estimate
@@ -30,7 +31,7 @@ class Evidence(Portable):
     Attributes
     ----------
     log_evidence
-        Natural log of the probability (or density) of the data.
+        Natural log of the probability (or density) of the data; minus infinity if they are impossible.
     mcse
         Standard error of that log from all numerical sources; 0 for a closed form.
     method
@@ -51,6 +52,8 @@ class Evidence(Portable):
         The elements that the hypothesis sets to numbers.
     automatic_priors
         For each term of a Bambi model, the prior that was scaled from the data, or empty text.
+    wording
+        The hypothesis in the words of a paragraph.
     posterior
         The way to its draws, where a model stands behind it.
     """
@@ -68,12 +71,15 @@ class Evidence(Portable):
     shared_errors: Mapping[str, float] = field(default_factory=dict)
     fixed: Mapping[str, float] = field(default_factory=dict)
     automatic_priors: Mapping[str, str] = field(default_factory=dict)
+    wording: Wording = field(default_factory=Wording)
     posterior: Posterior | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", str(self.method))
-        if not (isinstance(self.log_evidence, Real) and np.isfinite(self.log_evidence)):
-            raise InputError(f"log_evidence must be a finite number, not {self.log_evidence!r}.")
+        if not (isinstance(self.log_evidence, Real) and float(self.log_evidence) < np.inf):
+            raise InputError(
+                f"log_evidence must be a finite number or -inf, not {self.log_evidence!r}."
+            )
         if not (isinstance(self.mcse, Real) and 0 <= float(self.mcse) < np.inf):
             raise InputError(f"mcse must be a finite number, 0 or more, not {self.mcse!r}.")
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import BayesFactorError, InputError
+from bfmodels.data.readouts import Role
 from bfmodels.results.elements import elements_of
+from bfmodels.results.marginal import Marginal
 from bfmodels.results.personal import Personal
+from bfmodels.results.quantities import Quantity
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -40,11 +43,29 @@ class Posterior(ABC):
         """One element's exact density in the ``"prior"`` or ``"posterior"``, if it is known."""
         return None
 
-    def quantiles(self, label: str, probabilities: Sequence[float]) -> Array:
-        """Of one element, named as ArviZ prints it."""
-        variable = self.draws()["posterior"].to_dataset()
-        names = [name for name in variable.data_vars if label.startswith(str(name))]
-        return np.quantile(elements_of(variable[names])[label].astype(float), probabilities)
+    def observed(self) -> Mapping[str, Array]:
+        """The data that `predictions` are of."""
+        raise InputError(
+            "This result holds no observations. Run the analysis again on the raw data."
+        )
+
+    def marginals(self) -> Mapping[str, Marginal]:
+        """Of those elements whose posterior is computed and not drawn, by their names in ArviZ."""
+        return {}
+
+    def marginal(self, label: str, draws: Array) -> Marginal:
+        return self.marginals().get(label) or Marginal.of_draws(draws)
+
+    def own_quantities(self, role: Role) -> list[Quantity] | None:
+        """None if the model does not say what a reader would quote."""
+        return None
+
+    def quantities(self, role: Role) -> list[Quantity]:
+        """Its own; or else as effects, the elements of the draws."""
+        if (own := self.own_quantities(role)) is not None or role is not Role.EFFECT:
+            return own or []
+        elements = elements_of(self.draws()["posterior"])
+        return [Quantity.of_element(x, self.marginal(x, draws)) for x, draws in elements.items()]
 
     def brief(self) -> Posterior:
         """The same without any variables that are too bulky to quote or save."""
@@ -81,6 +102,14 @@ class StoredPosterior(Posterior):
     prior: xr.DataTree | None = None
     curves: tuple[Curve, ...] = ()
     known_personal: Personal | None = None
+    known_marginals: Mapping[str, Marginal] = field(default_factory=dict)
+    known_quantities: Mapping[Role, list[Quantity]] = field(default_factory=dict)
+
+    def marginals(self) -> Mapping[str, Marginal]:
+        return self.known_marginals
+
+    def own_quantities(self, role: Role) -> list[Quantity] | None:
+        return self.known_quantities.get(role)
 
     def personal(self) -> Personal:
         if self.known_personal is not None or self.posterior is None:

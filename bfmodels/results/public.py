@@ -28,4 +28,4 @@ def public_details(scores: Scores, details: Details) -> Details:
         for name in names:
             personal |= details.entries[name].posterior.personal().prefixed(prefix_of(name))
         joint = public_trace(joint, personal, named)
-    return replace(details, entries=OnDemand(names, entry), idata=joint)
+    return replace(details, entries=OnDemand(names, entry), idata=joint, hides_people=True)

@@ -9,8 +9,12 @@ from typing import TYPE_CHECKING
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
+from bfmodels.data.readouts import Role
+from bfmodels.results.elements import elements_of
+from bfmodels.results.marginal import Marginal
 from bfmodels.results.personal import Personal, public_trace
 from bfmodels.results.posterior import Posterior
+from bfmodels.results.quantities import Quantity
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -50,6 +54,16 @@ class PublicPosterior(Posterior):
     def density(self, group: str, label: str, grid: Array) -> Array | None:
         own = next((old for old, new in self._renamed.items() if new == label), label)
         return self.whole.density(group, own, grid)
+
+    def marginals(self) -> Mapping[str, Marginal]:
+        """A label that is hidden in the draws is left out."""
+        known = self.whole.marginals()
+        shown = elements_of(self.draws()["posterior"]) if any("[" in x for x in known) else known
+        return {label: each for label, each in known.items() if label in shown}
+
+    def own_quantities(self, role: Role) -> list[Quantity] | None:
+        own = self.whole.own_quantities(role)
+        return own and [each for each in own if not each.is_personal]
 
     def at_hand(self) -> dict[str, xr.DataTree]:
         return {group: self.without_rows(each) for group, each in self.whole.at_hand().items()}

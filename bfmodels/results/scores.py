@@ -1,7 +1,7 @@
 """The numbers of a comparison, in plain arrays with the hypotheses on the first axis."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError, require_choice
+from bfmodels.core.errors import InputError, unknown_name
 from bfmodels.core.model_names import position_of
+from bfmodels.core.wording import in_a_list
 from bfmodels.results.evidence import Evidence
+
+WHOLE = "H1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,8 @@ class Scores:
         Names and labels of the extra dimensions.
     relative_to
         The hypothesis against which the evidences are stated, if they are known only as ratios.
+    parts
+        For each hypothesis that is a part of ``H1``, the log of its share of that one's prior.
     """
 
     names: Sequence[str]
@@ -44,6 +49,7 @@ class Scores:
     dims: tuple[str, ...] = ()
     coords: Mapping[Any, Any] = field(default_factory=dict)
     relative_to: str | None = None
+    parts: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, evidences: Mapping[str, Evidence], log_prior: Array | None) -> "Scores":
@@ -55,13 +61,20 @@ class Scores:
         logs = np.array([one.log_evidence for one in each], dtype=float)
         names, relative_to = list(evidences), None
         if any(one.improper for one in each):
-            relative_to = "H0" if "H0" in evidences else names[0]
+            possible = [name for name, log in zip(names, logs, strict=True) if log > -np.inf]
+            relative_to = "H0" if "H0" in possible else possible[0]
             logs -= logs[names.index(relative_to)]
         own_error = np.sqrt(np.where(own > 1e-12 * variance, own, 0.0))
         return cls(names, logs, own_error, shared, log_prior, relative_to=relative_to)
 
     def position(self, name: str) -> int:
         return position_of(self.names, name)
+
+    def require_one_test(self, what: str) -> None:
+        if self.dims:
+            raise InputError(
+                f"{what} is about one test, but this result has the dimension {self.dims[0]!r}."
+            )
 
     def labelled(self, values: Any) -> Any:
         """A float, or a DataArray over the extra dimensions."""
@@ -73,12 +86,15 @@ class Scores:
 
     def log_bf(self, a: Any, b: Any) -> Array:
         """By position; either may be an array of positions."""
-        return self.log_evidence[a] - self.log_evidence[b]
+        with np.errstate(invalid="ignore"):  # two that are ruled out have no factor
+            return np.where(self._differ(a, b), self.log_evidence[a] - self.log_evidence[b], 0.0)
+
+    def _differ(self, a: Any, b: Any) -> Array:
+        return np.reshape(np.not_equal(a, b), np.shape(a) + (1,) * len(self.dims))
 
     def mcse(self, a: Any, b: Any) -> Array:
         own = np.broadcast_to(self.own_error, self.log_evidence.shape)
-        differ = np.reshape(np.not_equal(a, b), np.shape(a) + (1,) * len(self.dims))
-        variance = (own[a] ** 2 + own[b] ** 2) * differ
+        variance = (own[a] ** 2 + own[b] ** 2) * self._differ(a, b)
         if self.shared_errors is not None:
             gaps = self.shared_errors[a] - self.shared_errors[b]
             variance = variance + np.sum(gaps**2, axis=-1 - len(self.dims))
@@ -92,17 +108,63 @@ class Scores:
         return np.sqrt(own**2 + np.sum(self.shared_errors**2, axis=1))
 
     @cached_property
+    def _are_whole(self) -> Array:
+        whole = np.ones(len(self.names), dtype=bool)
+        whole[[self.position(name) for name in self.parts]] = False
+        return whole
+
+    @cached_property
     def log_priors(self) -> Array:
-        """Shaped to broadcast against the evidences."""
+        """Shaped to broadcast against the evidences. Those that are no parts sum to 1."""
         count = len(self.names)
-        values = np.full(count, -np.log(count)) if self.log_prior is None else self.log_prior
-        return values.reshape(count, *(1,) * len(self.dims))
+        values = (
+            np.full(count, -np.log(count - len(self.parts)))
+            if self.log_prior is None
+            else self.log_prior
+        )
+        values = values.reshape(count, *(1,) * len(self.dims))
+        if self.parts:
+            values = np.broadcast_to(values, self.log_evidence.shape).copy()
+            for name, share in self.parts.items():
+                values[self.position(name)] = values[self.position(WHOLE)] + share
+        return values
 
     @cached_property
     def log_posteriors(self) -> Array:
         joint = self.log_evidence + self.log_priors
-        joint = joint - joint.max(axis=0)
-        return joint - np.log(np.exp(joint).sum(axis=0))
+        top = joint[self._are_whole].max(axis=0)
+        if not np.all(top > -np.inf):
+            raise InputError("The data rule out every hypothesis that has any prior probability.")
+        return joint - top - np.log(np.exp(joint[self._are_whole] - top).sum(axis=0))
+
+    @property
+    def weights(self) -> Array:
+        """In an average over the hypotheses, which counts no part beside its whole."""
+        return np.exp(self.log_posteriors) * self._are_whole
+
+    def with_probabilities(self, given: Any) -> "Scores":
+        """Parts that are named in place of their whole become hypotheses in their own right."""
+        if not self.parts or given is None:
+            return replace(self, log_prior=log_prior_probabilities(self.names, given))
+        wholes = [name for name in self.names if name not in self.parts]
+        if not hasattr(given, "keys"):
+            names = self.names if np.shape(given) == (len(self.names),) else wholes
+            given = dict(zip(names, np.exp(log_prior_probabilities(names, given)), strict=True))  # type: ignore[arg-type]
+        given = dict(given)
+        named = [name for name in self.parts if name in given]
+        logs = log_prior_probabilities(
+            self.names, dict.fromkeys([*self.parts, *[WHOLE] * bool(named)], 0) | given
+        )
+        assert logs is not None
+        whole = logs[self.position(WHOLE)]
+        if named and whole == -np.inf:
+            return replace(self, log_prior=logs, parts={})
+        if not all(np.allclose(logs[self.position(x)], whole + self.parts[x]) for x in named):
+            raise InputError(
+                f"{named[0]!r} is a part of {WHOLE!r}, so they would be counted twice. Give the "
+                "probability of the whole, or of parts."
+            )
+        return replace(self, log_prior=logs - np.logaddexp.reduce(logs[self._are_whole]))
 
 
 class ByName(Mapping[str, Any]):
@@ -137,12 +199,16 @@ def log_prior_probabilities(names: Sequence[str], given: Any) -> Array | None:
         return None
     if hasattr(given, "keys"):
         for name in given.keys():  # noqa: SIM118  (a pandas Series iterates over its values)
-            require_choice("hypothesis in prior_probabilities:", name, names)
+            if name not in names:
+                raise unknown_name("hypothesis in prior_probabilities:", name, names[:2_000])
+        given = {names[names.index(name)]: given[name] for name in given.keys()}  # noqa: SIM118
         if missing := [name for name in names if name not in given]:
-            raise InputError(f"prior_probabilities lacks {', '.join(map(repr, missing))}.")
+            raise InputError(f"prior_probabilities lacks {in_a_list(map(repr, missing), 12)}.")
         given = [given[name] for name in names]
     if np.ndim(given) != 1 or len(given) != len(names):
-        raise InputError(f"prior_probabilities needs one number for each of {list(names)}.")
+        raise InputError(
+            f"prior_probabilities needs one number for each of {in_a_list(map(repr, names[:13]), 12)}."
+        )
     for name, value in zip(names, given, strict=True):
         if not (isinstance(value, Real) and 0 <= float(value) < np.inf):
             raise InputError(

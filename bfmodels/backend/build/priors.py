@@ -12,10 +12,8 @@ from pytensor.graph import Variable
 from bfmodels.backend.build.settings import setting
 from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.errors import BayesFactorError, InputError, unknown_name
-from bfmodels.core.prior import Prior, in_pymc_terms
+from bfmodels.core.prior import COMPONENTS, Prior, in_pymc_terms
 
-# These parameters are distributions in their own right, not random values.
-_COMPONENTS = frozenset({"dist", "comp_dists", "init_dist", "innovation_dist", "sd_dist"})
 # These shape a distribution's graph, so they cannot be settings that are varied later.
 _STRUCTURAL = frozenset(
     {
@@ -99,9 +97,7 @@ def build_parameter(key: str, value: Any, name: str, **options: Any) -> Any:
     if not isinstance(value, Prior):
         return value
     return (
-        build_prior(value, None, name)
-        if key in _COMPONENTS
-        else build_prior(value, name, **options)
+        build_prior(value, None, name) if key in COMPONENTS else build_prior(value, name, **options)
     )
 
 

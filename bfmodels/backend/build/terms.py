@@ -1,20 +1,20 @@
 """Regression terms as PyMC variables, labelled by level and symmetric in the levels."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Variable
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.variable_names import VariableNames
+from bfmodels.data.contrasts import quoted_columns
 from bfmodels.data.frames import Terms
 from bfmodels.data.labels import crossed
+from bfmodels.data.readouts import Readout
+from bfmodels.data.reference_grid import ReferenceGrid
 from bfmodels.data.terms import Coding, Term, random_name
-
-_MOST_CELLS = 2_000
 
 
 class TermBuilder:
@@ -59,48 +59,49 @@ class TermBuilder:
         return picked if numbers is None else picked * numbers[..., 0]
 
     def random_contribution(self, slope: Term, groups: Term, sigma: Variable) -> Variable:
-        """Non-centred, with one spread for all of a slope's contrasts."""
+        """Non-centred, with one spread for all of a slope's orthonormal contrasts.
+
+        The variable with the term's name holds each unit's slopes and differences between levels.
+        """
         name, coding = random_name(slope, groups), self._terms.slope_coding(slope, groups)
-        dims = self.dims(self._terms.random_axes(slope, groups, self._names))
-        offsets = pm.Normal(self._names.of(name, "{}_offset"), dims=dims)
-        units = crossed([self._terms.columns[each] for each in groups]).codes
-        effects = pm.Deterministic(self._names.of(name), sigma * offsets, dims=dims)[units]
+        axes = self._terms.random_axes(slope, groups, self._names)
+        shape = tuple(map(len, axes.values()))
+        own = self.dims(dict(list(axes.items())[:1]))
+        if coding.width > 1:
+            own += self.dims({self._names.of(name, "{}_offset_column"): range(shape[1])})
+        effects = sigma * pm.Normal(self._names.of(name, "{}_offset"), dims=own)
+        quoted = quoted_columns(coding)[1]
+        named = effects @ quoted.T if coding.width > 1 else effects * quoted.item()
+        pm.Deterministic(self._names.of(name), named, dims=self.dims(axes))
+        effects = effects[crossed([self._terms.columns[each] for each in groups]).codes]
         if not slope:
             return effects
         design = coding.slope_matrix() * coding.spreads[0]
         return effects * design[:, 0] if coding.width == 1 else pt.sum(effects * design, axis=1)
 
-    def add_marginal_means(
-        self, effects: Mapping[Term, Variable], intercept: Variable, mean: Any
-    ) -> None:
-        """For a typical unit at the covariates' means, with the other factors' levels weighted equally.
-
-        ``mean`` takes the linear predictor to the response scale.
-        """
-        codings = [self._terms.codings[term] for term in effects]
-        present = [each for each in codings if np.any(each.numbers_at_means)]
-        factors = {name: x for each in present for name, x in each.factors.items()}
-        sizes = [len(each.levels) for each in factors.values()]
-        if not factors or np.prod(sizes, dtype=float) > _MOST_CELLS:
-            return
-        grid = dict(zip(factors, np.indices(sizes).reshape(len(sizes), -1), strict=True))
-        # Nested factors have no effect in a combination of levels that does not occur.
-        exists = np.all([each.places(grid) >= 0 for each in present if each.factors], axis=0)
-        grid = {name: codes[exists] for name, codes in grid.items()}
-        linear = intercept
-        for each in codings:
-            effect = effects[each.term]
-            if each in present:
+    def on_grid(self, grid: ReferenceGrid, effects: Mapping[Term, Variable]) -> Variable:
+        """The sum of these terms in each combination of levels, for a typical unit."""
+        linear = pt.zeros(grid.size)
+        for each, effect in ((self._terms.codings[term], x) for term, x in effects.items()):
+            if each in grid.present:
                 numbers = each.numbers_at_means if each.covariates else None
-                linear = linear + self._at(each, effect, each.places(grid), numbers)
+                linear = linear + self._at(each, effect, each.places(grid.codes), numbers)
             if not each.is_centred:
                 linear = linear - self._unshifted(each, effect).mean()
-        cells = mean(linear)
-        for each in (x for x in codings if not x.covariates):
-            axes, places = each.cell_axes(self._names), each.places(grid)
-            shape = [len(labels) for labels in axes.values()]
-            counts = np.bincount(places, minlength=int(np.prod(shape)))
-            if counts.all():
-                means = pt.zeros(len(counts))[places].inc(cells) / counts
-                name = self._names.of(each.name, "{}_mean")
-                pm.Deterministic(name, means.reshape(shape), dims=self.dims(axes))
+        return linear
+
+    def add_marginal_means(
+        self, terms: Iterable[Term], means: Callable[[ReferenceGrid], Variable]
+    ) -> list[Readout]:
+        """``means`` gives the expected outcome in each combination of levels."""
+        grid, readouts = ReferenceGrid.of(self._terms.codings.values()), []
+        if grid is None:
+            return []
+        cells = means(grid)
+        for each in (self._terms.codings[term] for term in terms):
+            if (averaging := grid.averaging(each)) is not None:
+                axes, name = each.cell_axes(self._names), self._names.of(each.name, "{}_mean")
+                shaped = (averaging @ cells).reshape([len(labels) for labels in axes.values()])
+                pm.Deterministic(name, shaped, dims=self.dims(axes))
+                readouts.append(Readout.of_means(each, name))
+        return readouts

@@ -28,6 +28,16 @@ def with_own_data(model: pm.Model, expressions: list[Variable]) -> list[Variable
     return graph_replace(expressions, outside, strict=False) if outside else expressions
 
 
+def as_auxiliary(rv: Variable) -> Variable:
+    """It has a proper prior and serves one other variable alone, so it goes where that one is set."""
+    rv.tag.is_auxiliary = True
+    return rv
+
+
+def is_auxiliary(rv: Variable) -> bool:
+    return getattr(rv.tag, "is_auxiliary", False)
+
+
 class Rebuilder:
     """Copies ``source`` into ``target``. `replace` changes what later copies are built on.
 
@@ -146,6 +156,7 @@ class Rebuilder:
                 "default_transform", self._copied_setting(source.rvs_to_transforms[variable])
             )
             options.setdefault("initval", None if isinstance(start, Variable) else start)
+            copy.tag.is_auxiliary = is_auxiliary(variable)
             target.register_rv(copy, name, dims=dims, **options)
             self._add_aliases(variable, copy)
             return copy

@@ -1,6 +1,6 @@
 """Shapes and trial values of expressions, found without drawing from any variable."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pymc as pm
@@ -30,16 +30,28 @@ def inferred_values(sizes: Sequence[Variable]) -> list[Array]:
     return constant_values(rewrite_graph(graph, include=("ShapeOpt", "canonicalize")).outputs)
 
 
+class Probe:
+    """An expression as a function of the variables that it reads directly, its ``inputs``."""
+
+    def __init__(self, model: pm.Model, expression: Variable) -> None:
+        read = set(ancestors([expression], blockers=model.basic_RVs))
+        self.inputs = [rv for rv in model.basic_RVs if rv in read]
+        self._shapes, stand_ins = shapes_of(self.inputs), {rv: rv.type() for rv in self.inputs}
+        outputs = lowered(graph_replace([expression], stand_ins, strict=False))
+        self._program = Program(list(stand_ins.values()), outputs, self._shapes)
+
+    def examples(self, count: int, seed: int = 0) -> dict[Variable, Array]:
+        """Arbitrary values in (0, 1), which suit most supports."""
+        rng = np.random.default_rng(seed)
+        shapes = zip(self.inputs, self._shapes, strict=True)
+        return {rv: rng.uniform(0.1, 0.9, (count, *shape)) for rv, shape in shapes}
+
+    def __call__(self, values: Mapping[Variable, Array]) -> Array:
+        count = max(map(len, values.values()), default=3)
+        return self._program([values[rv] for rv in self.inputs], count)[0]
+
+
 def probed(model: pm.Model, expression: Variable) -> Array:
-    """An expression at a few arbitrary values in (0, 1) of the variables that it reads."""
-    inputs = [
-        rv for rv in model.basic_RVs if rv in set(ancestors([expression], blockers=model.basic_RVs))
-    ]
-    shapes, rng = shapes_of(inputs), np.random.default_rng(0)
-    stand_ins = [rv.type() for rv in inputs]
-    outputs = lowered(
-        graph_replace([expression], dict(zip(inputs, stand_ins, strict=True)), strict=False)
-    )
-    return Program(stand_ins, outputs, shapes)([rng.uniform(0.1, 0.9, (3, *x)) for x in shapes], 3)[
-        0
-    ]
+    """An expression at a few arbitrary values of the variables that it reads."""
+    probe = Probe(model, expression)
+    return probe(probe.examples(3))

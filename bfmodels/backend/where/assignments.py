@@ -35,17 +35,20 @@ class Assignment:
 
 def read_equalities(
     vocabulary: Vocabulary, equalities: tuple[Relation, ...]
-) -> dict[Variable, list[Assignment]]:
-    model = vocabulary.model
+) -> tuple[dict[Variable, list[Assignment]], list[Relation]]:
+    """The assignments, and the equalities that are none."""
+    model, others = vocabulary.model, []
     found: dict[Variable, list[Assignment]] = {}
     for relation in equalities:
-        for rv, assignment in _assignments(vocabulary, relation):
+        own = _assignments(vocabulary, relation)
+        others += [] if own else [relation]
+        for rv, assignment in own:
             for earlier in found.setdefault(rv, []):
                 assignment = _without_repeats(assignment, earlier)
             found[rv].append(assignment)
     for rv, assignments in found.items():
         _require_support(Space(model, with_ancestors(model, [rv])), rv, assignments)
-    return found
+    return found, others
 
 
 def _without_repeats(new: Assignment, earlier: Assignment) -> Assignment:
@@ -95,13 +98,8 @@ def _solved(vocabulary: Vocabulary, relation: Relation) -> list[tuple[Variable, 
     model = vocabulary.model
     gap = vocabulary.margin(relation, parameters_of(model))
     space = Space(model, with_ancestors(model, [gap]))
-    undetermined = InputError(
-        f"{relation.text!r} does not determine one parameter, so it does not say what prior the "
-        "others keep. Tie one parameter to another (as in 'a = b'), or reparameterise so that the "
-        "quantity is a free variable with a prior of its own."
-    )
     if not 0 < space.dim <= _MOST_SEARCHED:
-        raise undetermined
+        return []
     function, base = space.function([gap]), np.random.default_rng(0).uniform(0.2, 0.8, space.dim)
     moved = function(np.vstack([base, base + 0.3 * np.eye(space.dim)]))[0]
     reads = ~np.isclose(moved[1:], moved[0], rtol=1e-12, atol=0)
@@ -112,8 +110,7 @@ def _solved(vocabulary: Vocabulary, relation: Relation) -> list[tuple[Variable, 
             each for each in space.blocks if each.columns.start <= column < each.columns.stop
         )
         if columns.sum() != 1 or not is_elementwise(block.rv) or block.shape != block.value_shape:
-            raise undetermined
-
+            return []
         along = np.arange(space.dim) == column
         gaps = partial(_gap_along, function, element, along, base)
         root = _only_root(gaps, block.transform is not None, relation.text)

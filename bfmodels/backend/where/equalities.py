@@ -15,7 +15,7 @@ from bfmodels.backend.audit.labels import attach_lineage, attach_roles, lineage_
 from bfmodels.backend.density.transforms import links
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.queries import distribution_parameters, family, is_elementwise, parents
-from bfmodels.backend.graph.rebuilding import Rebuilder
+from bfmodels.backend.graph.rebuilding import Rebuilder, is_auxiliary
 from bfmodels.backend.graph.shapes import probed
 from bfmodels.backend.reductions.noncentring import location_scale
 from bfmodels.backend.where.assignments import Assignment, constants_of
@@ -24,6 +24,7 @@ from bfmodels.backend.where.expressions import Vocabulary, parameters_of
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.where_parser import Clauses, parse, variables_in
+from bfmodels.core.wording import CONDITIONED
 
 # With no spread these sit at zero; the scale is their last parameter.
 _HALF_FAMILIES = ("HalfNormal", "HalfCauchy", "HalfStudentT", "Exponential")
@@ -50,10 +51,10 @@ class Restricted:
 
     def project(self, values: Mapping[str, Array]) -> dict[str, Array]:
         """Rough draws of this model from the parent's."""
-        return dict(values) | {
-            name: project(values[source].reshape(len(values[source]), -1))
-            for name, (source, project) in self.projections.items()
-        }
+        known = dict(values)
+        for name, (source, project) in self.projections.items():
+            known[name] = project(known[source].reshape(len(known[source]), -1))
+        return known
 
 
 def restrict(
@@ -76,8 +77,8 @@ def restrict(
         ]
         for rv, own in assignments.items()
     }
-    changed = set(assignments)
-    for variable in builder.variables(reads):
+    changed, unused = set(assignments), _left_unused(vocabulary, assignments)
+    for variable in (each for each in builder.variables(reads) if each not in unused):
         if variable in assignments:
             _assign(builder, vocabulary, variable, assignments[variable], result)
         elif not (
@@ -88,6 +89,19 @@ def restrict(
             builder.add(variable)
     attach_roles(attach_lineage(builder.finished(), lineage_of(source)), result.roles)
     return result
+
+
+def _left_unused(
+    vocabulary: Vocabulary, assignments: Mapping[Variable, list[Assignment]]
+) -> set[Variable]:
+    """The auxiliary variables of those that are wholly set to numbers."""
+    return {
+        parent
+        for rv, own in assignments.items()
+        if len(constants_of(own)[0]) == np.prod(vocabulary.shape(rv.name))
+        for parent in parents(vocabulary.model, rv.owner.inputs)
+        if is_auxiliary(parent) and parent not in assignments
+    }
 
 
 def _assign(
@@ -123,9 +137,7 @@ def _assign(
         source = ast.unparse(tie.expression)  # type: ignore[arg-type]
         is_joint = not is_elementwise(rv) and rv.name in variables_in(tie.expression)  # type: ignore[arg-type]
         result.notes.append(
-            f"{tie.text}: the joint prior is conditioned on it."
-            if is_joint
-            else f"{tie.text}, under the prior of {source}."
+            CONDITIONED if is_joint else f"Where {tie.text}, both have the prior of {source}."
         )
 
 

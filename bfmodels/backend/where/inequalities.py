@@ -18,6 +18,7 @@ from bfmodels.backend.graph.queries import (
     with_ancestors,
 )
 from bfmodels.backend.where.expressions import Vocabulary, parameters_of
+from bfmodels.backend.where.origins import without_improper
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError, InputError
 from bfmodels.core.where_parser import Conjunction
@@ -38,7 +39,8 @@ class Inequalities:
         named = parameters_of(model)
         self.model, self.text = model, text
         self.margins = [
-            pt.concatenate([vocabulary.margin(x, named) for x in each]) for each in region
+            pt.concatenate([without_improper(model, vocabulary.margin(x, named)) for x in each])
+            for each in region
         ]
         self.variables = with_ancestors(model, self.margins)
         self._regions: dict[tuple[Any, ...], Region] = {}

@@ -102,7 +102,8 @@ class PriorRegion:
         if improper := [rv.name for rv in part.variables if rv.name in snapshot.mass.improper]:
             raise ModelError(
                 f"The prior mass of {inequalities.text!r} depends on the improper prior of "
-                f"{improper[0]!r}, so it is undefined. Give {improper[0]!r} a proper prior."
+                f"{improper[0]!r}, so it is undefined. State it in standardised units, as the "
+                "default tests' interval= does, or use glm() or declare(), whose priors are proper."
             )
         return cls(snapshot, inequalities, part)
 

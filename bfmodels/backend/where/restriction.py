@@ -15,13 +15,17 @@ from bfmodels.backend.where.assignments import Assignment, constants_of, read_eq
 from bfmodels.backend.where.equalities import Restricted, restrict
 from bfmodels.backend.where.expressions import Vocabulary, parameters_of
 from bfmodels.backend.where.inequalities import Inequalities
+from bfmodels.backend.where.linear_conditioning import conditioned
 from bfmodels.backend.where.region_model import region_model
-from bfmodels.core.where_parser import Clauses, parse
+from bfmodels.core.where_parser import Clauses, Relation, parse
+
+
+def ranks_of(model: pm.Model) -> dict[str, int]:
+    return {name: each.ndim for name, each in parameters_of(model).items()}
 
 
 def clauses_about(model: pm.Model, texts: Sequence[str]) -> Clauses:
-    ranks = {name: each.ndim for name, each in parameters_of(model).items()}
-    clauses = Clauses()
+    clauses, ranks = Clauses(), ranks_of(model)
     for text in texts:
         clauses &= parse(text, ranks)
     return clauses
@@ -29,12 +33,16 @@ def clauses_about(model: pm.Model, texts: Sequence[str]) -> Clauses:
 
 @dataclass(frozen=True, eq=False)
 class Restriction:
-    """``restricted`` is the model after the equalities, which shares the parent's data."""
+    """``restricted`` is the model after the equalities, which shares the parent's data.
+
+    Each equality is an assignment, or else ``linear``.
+    """
 
     vocabulary: Vocabulary
     roles: Mapping[str, str]
     clauses: Clauses
     assignments: Mapping[Variable, list[Assignment]]
+    linear: Sequence[Relation]
     restricted: Restricted
     inequalities: Inequalities | None
 
@@ -43,15 +51,13 @@ class Restriction:
         cls, model: pm.Model, roles: Mapping[str, str], clauses: Clauses, text: str
     ) -> "Restriction":
         vocabulary = Vocabulary(model)
-        assignments = read_equalities(vocabulary, clauses.equalities)
-        restricted = Restricted(model, dict(roles))
-        if assignments:
-            restricted = restrict(vocabulary, roles, assignments, own_data=False)
+        assignments, linear = read_equalities(vocabulary, clauses.equalities)
+        restricted = _restricted(vocabulary, roles, assignments, linear, own_data=False)
         clauses &= restricted.implied
         inequalities = None
         if clauses.has_region:
             inequalities = Inequalities(vocabulary, restricted.model, clauses.region, text)
-        return cls(vocabulary, roles, clauses, assignments, restricted, inequalities)
+        return cls(vocabulary, roles, clauses, assignments, linear, restricted, inequalities)
 
     @property
     def fixed(self) -> dict[str, float]:
@@ -78,7 +84,8 @@ class Restriction:
             return False
         wholly_set = [
             rv.name
-            for rv in self.assignments
+            for rv in self.vocabulary.model.free_RVs
+            if self.restricted.model.named_vars.get(rv.name) in self.restricted.model.deterministics
             if rv.name in posterior and f"{rv.name}_free" not in posterior
         ]
         if wholly_set:
@@ -98,4 +105,19 @@ class Restriction:
         """An ordinary model with data of its own, which ``pm.sample`` runs."""
         if self.inequalities is not None:
             return region_model(self.inequalities, self.restricted.roles)
-        return restrict(self.vocabulary, self.roles, self.assignments, own_data=True).model
+        equalities = self.assignments, self.linear
+        return _restricted(self.vocabulary, self.roles, *equalities, own_data=True).model
+
+
+def _restricted(
+    vocabulary: Vocabulary,
+    roles: Mapping[str, str],
+    assignments: Mapping[Variable, list[Assignment]],
+    linear: Sequence[Relation],
+    *,
+    own_data: bool,
+) -> Restricted:
+    found = Restricted(vocabulary.model, dict(roles))
+    if assignments:
+        found = restrict(vocabulary, roles, assignments, own_data=own_data)
+    return conditioned(vocabulary, found, linear, own_data=own_data) if linear else found

@@ -5,18 +5,50 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.progress import counted
+from bfmodels.data.contrasts import quoted_columns
 from bfmodels.data.designs import LinearDesign
 from bfmodels.data.labels import first_rows
 from bfmodels.data.terms import random_name
-from bfmodels.default_tests.anova.anova_columns import UnitTerms
+from bfmodels.default_tests.anova.anova_columns import AnovaColumns, UnitTerms
 from bfmodels.default_tests.anova.g_integrals import GIntegrals
 from bfmodels.default_tests.anova.variance_components import products_by_unit
 from bfmodels.default_tests.shared.direct_draws import Labelled, Variables
+from bfmodels.default_tests.shared.linear_posterior import Conditionals
+from bfmodels.default_tests.shared.linear_rows import LinearRows
 from bfmodels.results.posterior import DRAWS
+
+# Of an average's probability. The weights of its point masses are exact all the same.
+_LEFT_OUT = 1e-4
+
+
+def to_own_terms(design: LinearDesign, columns: AnovaColumns, mask: int) -> Array:
+    """From a model's coefficients to the intercept and every fixed term's, less the outcome's mean."""
+    intercept, slopes = columns.in_own_terms(columns.of_model(mask).basis[:, :-1].T)
+    own = np.column_stack(
+        [intercept, *(slopes[n] * (mask >> n & 1) for n in range(len(design.fixed)))]
+    )
+    return own * design.y.std()
+
+
+def conditionals_of(
+    design: LinearDesign, integrals: GIntegrals, masks: Array, shares: Array, rows: Array
+) -> Conditionals:
+    order, parts, variance = np.argsort(shares), [], design.y.var()
+    kept = order[np.cumsum(shares[order]) > _LEFT_OUT]
+    for mask, share in counted(zip(masks[kept].tolist(), shares[kept], strict=True), len(kept)):
+        log_g, weights, replicates, marginal = integrals.nodes_of_g(mask, share)
+        own = rows @ to_own_terms(design, integrals.columns, mask).T
+        residuals, means, variances = marginal.moments(log_g, own)
+        means += rows[:, 0] * design.y.mean()
+        parts.append(
+            Conditionals(weights, residuals * variance, means, variances / variance, replicates)
+        )
+    return Conditionals.joined(parts, shares[kept])
 
 
 def draw_anova(
-    design: LinearDesign,
+    rows: LinearRows,
     integrals: GIntegrals,
     mask: int,
     rng: np.random.Generator,
@@ -24,33 +56,28 @@ def draw_anova(
     with_random_effects: bool,
 ) -> Variables:
     """Under the names of the PyMC model, in which effects are in units of ``sigma``."""
-    columns, names = integrals.columns, design.variable_names()
+    design, columns, names = rows.design, integrals.columns, rows.design.variable_names()
     log_g, marginal = integrals.draws_of_g(mask, DRAWS, rng)
     coefficients, noise = marginal.draw_coefficients(log_g, rng)
     dense = coefficients @ columns.of_model(mask).basis[:, :-1].T
-    intercept, slopes = columns.in_own_terms(dense)
-    unit, g = design.y.std(), np.exp(log_g)
-    sigma = noise * unit
-    found: dict[str, Any] = {
-        names.own("Intercept"): design.y.mean() + unit * intercept,
-        names.own("sigma"): sigma,
-    }
+    slopes, own = (
+        columns.in_own_terms(dense)[1],
+        coefficients @ to_own_terms(design, columns, mask),
+    )
+    own[:, 0] += design.y.mean()
+    g, sigma = np.exp(log_g), noise * design.y.std()
     present = {n: x for n, x in enumerate(design.codings.values()) if mask >> n & 1}
+    found: dict[str, Any] = {names.own("Intercept"): None, names.own("sigma"): sigma}
+    for name, (weights, axes) in rows.variables([x.term for x in present.values()]).items():
+        found[name] = Labelled(own @ weights.T, axes)
     for number, coding in ((n, x) for n, x in present.items() if not x.covariates):
         effects = slopes[number] / noise[:, None]
-        cells = effects @ coding.cell_contrasts().T
         found[names.of(coding.name, "g_{}")] = g[:, number]
-        free = cells if coding.is_crossed else effects
+        free = effects @ coding.cell_contrasts().T if coding.is_crossed else effects
         found[names.of(coding.name)] = Labelled(free, coding.free_axes(names))
-        found[names.of(coding.name, "{}_effect")] = Labelled(
-            cells * sigma[:, None], coding.cell_axes(names)
-        )
-    if covariates := {n: x for n, x in present.items() if x.covariates}:
-        axes = {names.own("predictor"): [x for c in covariates.values() for x in c.column_labels()]}
-        effects = np.column_stack([slopes[number] for number in covariates]) * unit
+    if in_units := found.get(names.own("beta_effect")):
         found[names.own("g_beta")] = g[:, -1]
-        found[names.own("beta")] = Labelled(effects / sigma[:, None], axes)
-        found[names.own("beta_effect")] = Labelled(effects, axes)
+        found[names.own("beta")] = Labelled(in_units.values / sigma[:, None], in_units.axes)
     for number, term in zip(columns.random, design.random, strict=True):
         found[names.of(random_name(*term), "g_{}")] = g[:, number]
     if with_random_effects and (terms := columns.unit_terms) is not None:
@@ -62,7 +89,7 @@ def draw_anova(
             )
             effects = effects.reshape(DRAWS, -1, coding.width)[:, columns.places[number]]
             found[names.of(random_name(slope, groups))] = Labelled(
-                effects / (noise * coding.spreads[0])[:, None, None],
+                effects @ quoted_columns(coding)[1].T / (noise * coding.spreads[0])[:, None, None],
                 design.random_axes(slope, groups, names),
             )
     return found

@@ -1,6 +1,7 @@
 """The ANOVA's public function and its record."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,14 +10,20 @@ from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.model_names import hierarchical_masks
 from bfmodels.core.progress import counted, working
+from bfmodels.core.wording import in_a_list
 from bfmodels.data.designs import read_design
-from bfmodels.default_tests.anova.anova_draws import draw_anova
+from bfmodels.default_tests.anova.anova_draws import conditionals_of, draw_anova
 from bfmodels.default_tests.anova.g_integrals import GIntegrals
+from bfmodels.default_tests.anova.planned import AnovaHypothesis
+from bfmodels.default_tests.anova.post_hoc import pairwise_tests
 from bfmodels.default_tests.shared.direct_draws import Variables
+from bfmodels.default_tests.shared.linear_posterior import Conditionals
 from bfmodels.default_tests.shared.linear_record import LinearTest
+from bfmodels.default_tests.shared.linear_rows import LinearRows
 from bfmodels.default_tests.shared.zellner import COVARIATE_SCALE
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
+from bfmodels.results.details import PairTest
 from bfmodels.results.scores import Scores
 
 MOST_MODELS = 10_000
@@ -70,17 +77,15 @@ def anova(
 @dataclass(frozen=True, eq=False)
 class Anova(LinearTest):
     settings = ("scale", *_SCALES)
+    kind = "ANOVA"
 
     scale_fixed: float
     scale_random: float
     scale_covariates: float
     seed: int
-    draws_random_effects: bool = True
 
     def __post_init__(self) -> None:
-        kinds = set(map(self.design.is_continuous, self.design.fixed))
-        applies = (False in kinds, bool(self.design.random), True in kinds)
-        for (name, (default, what)), is_used in zip(_SCALES.items(), applies, strict=True):
+        for (name, (default, what)), is_used in zip(_SCALES.items(), self._kinds, strict=True):
             object.__setattr__(self, name, require_positive(name, getattr(self, name)))
             if getattr(self, name) != default and not is_used:
                 raise InputError(f"{name} does not apply, since the design has no {what}.")
@@ -89,13 +94,20 @@ class Anova(LinearTest):
     def title(self) -> str:
         return f"ANOVA, {len(self.design.y):,} rows"
 
-    def priors(self) -> str:
-        scales = [f"{self.scale_fixed:.4g} for fixed effects"]
-        if self.design.random:
-            scales.append(f"{self.scale_random:.4g} for random ones")
-        if any(map(self.design.is_continuous, self.design.fixed)):
-            scales.append(f"{self.scale_covariates:.4g} for covariates")
-        return f"Prior scales: {', '.join(scales)}."
+    def priors(self) -> tuple[str, ...]:
+        scales = zip(
+            _SCALES, ("fixed effects", "random effects", "covariates"), self._kinds, strict=True
+        )
+        said = [
+            f"{getattr(self, name):.4g} for {what}" for name, what, is_used in scales if is_used
+        ]
+        return (f"the standardised effects had Cauchy priors with scale {in_a_list(said)}",)
+
+    @property
+    def _kinds(self) -> tuple[bool, bool, bool]:
+        """Whether it has factors, random terms and covariates."""
+        kinds = set(map(self.design.is_continuous, self.design.fixed))
+        return False in kinds, bool(self.design.random), True in kinds
 
     def with_setting(self, setting: str, value: float) -> Self:
         return super().with_setting("scale_fixed" if setting == "scale" else setting, value)
@@ -104,34 +116,52 @@ class Anova(LinearTest):
         way_on = "Leave out the highest interactions, or use compare_terms(glm(...))."
         return hierarchical_masks(self.design.fixed, MOST_MODELS, way_on)
 
-    def _integrals(self) -> GIntegrals:
+    @cached_property
+    def integrals(self) -> GIntegrals:
+        """With every model integrated. Each starts from the one before it, so their order is fixed."""
         scales = [self.scale_fixed] * len(self.design.fixed)
         scales += [self.scale_random] * len(self.design.random)
         scales.append(self.scale_covariates)
-        return GIntegrals(
-            self.design, np.array(scales), len(self.names), np.random.default_rng(self.seed)
-        )
-
-    def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
-        mask = int(self.names.masks[self.names.index(name)])
-        return draw_anova(
-            self.design, self._integrals(), mask, rng, with_random_effects=self.draws_random_effects
-        )
-
-    def brief(self) -> Self:
-        return replace(self, draws_random_effects=False)
+        masks = self.names.masks.tolist()
+        integrals = GIntegrals(self.design, np.array(scales), len(masks), self.seed)
+        for mask in counted(masks, len(masks)):
+            integrals.of_model(mask)
+        return integrals
 
     def scores(self) -> Scores:
-        masks, integrals = self.names.masks.tolist(), self._integrals()
-        found = map(integrals.of_model, counted(masks, len(masks)))
+        found = map(self.integrals.of_model, self.names.masks.tolist())
         logs, own, shared = map(np.array, zip(*found, strict=True))
         return Scores(self.names, logs - logs[0], own, shared, relative_to="H0")
 
+    @cached_property
+    def rows(self) -> LinearRows:
+        return LinearRows(self.design, list(filter(self.design.is_continuous, self.design.fixed)))
+
+    def conditionals(self, masks: Array, shares: Array, rows: Array) -> Conditionals:
+        return conditionals_of(self.design, self.integrals, masks, shares, rows)
+
+    def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
+        return draw_anova(
+            self.rows, self.integrals, self.mask_of(name), rng, with_random_effects=True
+        )
+
+    def draw_briefly(self, name: str, rng: np.random.Generator) -> Variables:
+        return draw_anova(
+            self.rows, self.integrals, self.mask_of(name), rng, with_random_effects=False
+        )
+
+    def post_hoc(self, term: Any, by: Any) -> list[PairTest]:
+        return pairwise_tests(self.design, term, by)
+
     def model(self, name: str) -> Hypothesis:
+        return AnovaHypothesis(self, name)
+
+    def pymc_model(self, name: str) -> Hypothesis:
         from bfmodels.default_tests.shared.linear_model import linear_model
 
         terms = self.terms_of(name)
         covariates = [term for term in terms if self.design.is_continuous(term)]
         factors = {term: self.scale_fixed for term in terms if term not in covariates}
         random = dict.fromkeys(self.design.random, self.scale_random)
-        return linear_model(self.design, covariates, self.scale_covariates, factors, random)
+        wording = self.wording_of(terms)
+        return linear_model(self.rows, covariates, self.scale_covariates, factors, random, wording)

@@ -4,21 +4,24 @@ The route depends on the model's fit: the outcome's sum of squares over that of 
 residuals. The fit bounds how large a ``g`` can be, and how many digits the cross-products lose.
 """
 
+import copy
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.data.designs import LinearDesign
 from bfmodels.default_tests.anova.anova_columns import AnovaColumns
 from bfmodels.default_tests.anova.cross_products import CrossProducts
 from bfmodels.default_tests.anova.gaps import with_gaps_filled
+from bfmodels.default_tests.anova.restrictions import Conditioned, Region
 from bfmodels.default_tests.anova.square_roots import SquareRoots
-from bfmodels.default_tests.anova.variance_components import Marginal
+from bfmodels.default_tests.anova.variance_components import Likelihood, Marginal
 from bfmodels.estimators.error_model import (
     LINEAR_QUADRATURE_ERROR,
     RESIDUAL_ROUNDING,
@@ -27,18 +30,21 @@ from bfmodels.estimators.error_model import (
 from bfmodels.estimators.special.box_integral import box_integral, draws_in_box
 from bfmodels.estimators.special.copula import (
     MOST_POINTS,
+    Copula,
     Slices,
     copula_draws,
     copula_integral,
     locate,
 )
 from bfmodels.estimators.special.quadrature_1d import draw_from, log_integrals
+from bfmodels.estimators.special.quantiles import SCORE_WEIGHTS, of_density
 from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints
 
 # The error aimed at is the least while a point of every model takes no more than so much work, and
 # then grows as it would with the time held fixed.
 _LEAST_MCSE, _MOST_MCSE, _AFFORDABLE_WORK = 5e-4, 3e-3, 3e4
 _WORK_OF_A_COORDINATE = 30
+_WORK_OF_NODES, _MOST_NODES = 2e6, 512  # the nodes are of each replicate
 _EDGES = np.array([-6.0, -2, 0, 2, 5, 9, 14, 20, 27, 36])
 # At these log g the prior no longer shrinks the effects, as far as each marginal can tell.
 _FLAT_FOR_PRODUCTS = 18.0
@@ -77,7 +83,7 @@ class LogEvidence(NamedTuple):
 class _Integrand:
     """``widths`` has an entry for every g, and a point has one for each that is ``used``."""
 
-    marginal: Marginal
+    marginal: Any
     used: list[int]
     widths: Array
     columns: int
@@ -101,14 +107,13 @@ class _Integrand:
 class GIntegrals:
     """``scales`` are those of the priors, for every g as `AnovaColumns` numbers them."""
 
-    def __init__(
-        self, design: LinearDesign, scales: Array, models: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, design: LinearDesign, scales: Array, models: int, seed: int) -> None:
         self._models = models
         self._design = design
         self._rows = len(design.y)
         self._scales = scales
-        self._rng = rng
+        self._seed = seed
+        self._rng = rng = np.random.default_rng(seed)
         self.columns = AnovaColumns(design)
         self._products = CrossProducts(self.columns.dense, self.columns.unit_terms)
         # The covariates' columns have length 1, so their g is larger by the number of rows.
@@ -118,6 +123,9 @@ class GIntegrals:
         # Each model's mode is the next one's first guess.
         self._centre = np.log(self._widths)
         self._spread = np.ones(len(scales))
+        self._modes: dict[int, Slices] = {}
+        self._found: dict[int, LogEvidence] = {}
+        self._equalities: Array | None = None
 
     @cached_property
     def _roots(self) -> SquareRoots:
@@ -127,31 +135,93 @@ class GIntegrals:
     def _filled(self) -> CrossProducts | None:
         return with_gaps_filled(self._design, self.columns)
 
+    def conditioned(self, equalities: Array) -> "GIntegrals":
+        """For one model, whose prior is conditioned on these rows of its coefficients being zero."""
+        other = copy.copy(self)
+        other._equalities, other._rng = equalities, np.random.default_rng(self._seed)
+        other._centre, other._spread, other._modes, other._found = (
+            self._centre.copy(),
+            self._spread.copy(),
+            {},
+            {},
+        )
+        other._models = (
+            8 * self._models
+        )  # which asks for less precision, where the points are costly
+        return other
+
     def of_model(self, mask: int) -> LogEvidence:
+        if mask not in self._found:
+            self._found[mask] = self._integrated(mask)
+        return self._found[mask]
+
+    def _integrated(self, mask: int) -> LogEvidence:
         integrand, fit = self._integrand(mask, self._filled)
         if not integrand.used:
             return LogEvidence(float(integrand(np.empty((1, 0)))[0]), 0.0)
         if len(integrand.used) == 1:
             return self._by_quadrature(integrand, fit)
-        found = self._by_slices(integrand) if self._is_moderate(integrand, fit) else None
+        found = self._by_slices(mask, integrand) if self._is_moderate(integrand, fit) else None
         return found or self._by_tempering(integrand, fit)
 
     def draws_of_g(self, mask: int, size: int, rng: np.random.Generator) -> tuple[Array, Marginal]:
-        """Posterior draws of the log of every g, by the route of the integral; and the marginal."""
+        """Posterior draws of the log of every g, by the route that `of_model` took; and the marginal."""
         integrand, fit = self._integrand(mask)
-        used = integrand.used
-        if not used:
+        if not integrand.used:
             points = np.empty((size, 0))
-        elif len(used) == 1:
+        elif len(integrand.used) == 1:
             edges = self._edges(integrand, fit)
             points = draw_from(lambda x: integrand(x[:, None]), edges, size, rng)[:, None]
-        elif self._is_moderate(integrand, fit) and self._by_slices(integrand):
-            mode = locate(integrand, self._centre[used], self._spread[used])
-            assert mode is not None
+        elif mode := self._modes.get(mask):
             points = copula_draws(integrand, mode, size, rng)
         else:
             points = draws_in_box(integrand, *self._box(integrand, fit), size, rng)
         return integrand.every_g(points), integrand.marginal
+
+    def nodes_of_g(self, mask: int, share: float) -> tuple[Array, Array, Array, Marginal]:
+        """As `draws_of_g`, with weights and the number of each one's replicate, for a model that has
+        this share of an average. One g gets a quadrature, which is replicate -1."""
+        integrand, fit = self._integrand(mask)
+        used, marginal = integrand.used, integrand.marginal
+        if len(used) < 2:
+            nodes = np.empty((1, 0))
+            if used:
+                edges = self._edges(integrand, fit)
+                nodes = of_density(lambda x: integrand(x.reshape(-1, 1)).reshape(x.shape), edges)[
+                    :, None
+                ]
+            weights = SCORE_WEIGHTS if used else np.ones(1)
+            return integrand.every_g(nodes), weights, np.full(len(nodes), -1), marginal
+        affordable = np.clip(
+            _WORK_OF_NODES / REPLICATES / (marginal.work + 150 * len(used)), 32, _MOST_NODES
+        )
+        size = 2 ** int(np.log2(max(affordable * share, 2)))
+        replicates = np.repeat(np.arange(REPLICATES), size)
+        if (mode := self._modes.get(mask)) is None:
+            log_g = self.draws_of_g(
+                mask, len(replicates), np.random.default_rng([self._seed, mask])
+            )[0]
+            return log_g, np.full(len(log_g), 1 / len(log_g)), replicates, marginal
+        points, log_proposal, _ = Copula(mode).place(self._points.normal(0, size)[:, : len(used)])
+        return (
+            integrand.every_g(points),
+            softmax(integrand(points) - log_proposal),
+            replicates,
+            marginal,
+        )
+
+    def in_region(self, mask: int, rows: Array, target_mcse: float) -> LogEvidence | None:
+        """Under the prior cut to where these rows are all positive; None unless slices serve."""
+        whole, integrand = self.of_model(mask), self._integrand(mask)[0]
+        mode = self._modes.get(mask)
+        if mode is None and len(integrand.used) > 1:
+            return None
+        used, rng = integrand.used, np.random.default_rng(self._seed)
+        centre, width = (self._centre[used], self._spread[used]) if mode is None else mode[:2]
+        region = Region(integrand.marginal, rows, np.log(self._widths))
+        found = region.log_evidence(integrand, integrand.every_g, centre, width, target_mcse, rng)
+        # What may be hidden of the whole may be hidden of its part.
+        return found and LogEvidence(found[0], math.hypot(found[1], whole.own_error))
 
     def _target_mcse(self, integrand: _Integrand) -> float:
         work = self._models * (
@@ -169,14 +239,19 @@ class GIntegrals:
         columns = self.columns.of_model(mask)
         is_cheaper = filled is not None and 2 * filled.gaps <= columns.basis.shape[1]
         marginal = (filled if filled and is_cheaper else self._products).of_model(columns)
-        integrand = _Integrand(marginal, columns.used, self._widths, columns.basis.shape[1])
+        integrand = _Integrand(
+            self._cut(marginal), columns.used, self._widths, columns.basis.shape[1]
+        )
         log_units = np.log(self._units[columns.used])[None]
         fit = integrand.fits(log_units + _FLAT_FOR_PRODUCTS).item()
         allowed = LINEAR_QUADRATURE_ERROR if len(columns.used) == 1 else _LEAST_MCSE
         if fit < _MOST_FIT_FOR_PRODUCTS and RESIDUAL_ROUNDING * self._rows * fit < allowed / 10:
             return integrand, fit
-        integrand = replace(integrand, marginal=self._roots.of_model(columns))
+        integrand = replace(integrand, marginal=self._cut(self._roots.of_model(columns)))
         return integrand, integrand.fits(log_units + _FLAT_FOR_ROOTS).item()
+
+    def _cut(self, marginal: Marginal) -> Likelihood:
+        return marginal if self._equalities is None else Conditioned.of(marginal, self._equalities)
 
     def _rounding_error(self, fit: float) -> float:
         if not fit < _EXACT_FIT:
@@ -196,7 +271,7 @@ class GIntegrals:
         logs = log_integrals(lambda x, _: integrand(x.reshape(-1, 1)).reshape(x.shape), edges)
         return LogEvidence(float(logs[0]), error)
 
-    def _by_slices(self, integrand: _Integrand) -> LogEvidence | None:
+    def _by_slices(self, mask: int, integrand: _Integrand) -> LogEvidence | None:
         """None unless one mode was found, and slices through it describe the density well."""
         used, target = integrand.used, self._target_mcse(integrand)
         mode = locate(integrand, self._centre[used], self._spread[used])
@@ -211,6 +286,7 @@ class GIntegrals:
         error = float(np.linalg.norm(errors))
         if not error <= 2 * target:
             return None
+        self._modes[mask] = mode
         is_random = np.isin(used, self.columns.random)
         floor = UNSEEN_SHOULDER * target if is_random.any() and not is_random.all() else 0
         return LogEvidence(value, math.sqrt(max(floor**2 - error**2, 0)), errors)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bfmodels.core.arrays import Array
+from bfmodels.core.arrays import Array, nan_where_singular
 from bfmodels.default_tests.anova.anova_columns import UnitTerms
 
 BATCH_VALUES = 2**21
@@ -84,8 +84,18 @@ class Factored(NamedTuple):
     strata: list[Stratum]
 
 
+class Joint(NamedTuple):
+    """For each point: the log determinant and the residual sum of squares of the likelihood, and the
+    means of some quantities with their covariances, in units of the residual variance."""
+
+    log_det: Array
+    residuals: Array
+    means: Array
+    covariances: Array
+
+
 @dataclass(frozen=True)
-class Marginal(ABC):
+class Likelihood(ABC):
     """Its argument ``log_g`` has a row for each point and a column for every ``g``."""
 
     rows: int
@@ -93,13 +103,41 @@ class Marginal(ABC):
 
     @property
     @abstractmethod
-    def values_a_point(self) -> int:
-        """The size of the largest array that one point needs."""
+    def work(self) -> float:
+        """Roughly, the array elements that are computed for one point."""
+
+    @abstractmethod
+    def joint(self, log_g: Array, rows: Array) -> Joint:
+        """The posterior of ``rows`` times the dense columns' coefficients, given each row of g."""
+
+    @abstractmethod
+    def prior(self, log_g: Array, rows: Array) -> Joint:
+        """The same before any data, for rows that leave out the intercept."""
+
+    @abstractmethod
+    def _terms(self, log_g: Array) -> Array:
+        """The log determinant of the covariance and the log residual sum of squares, as two rows."""
+
+    def __call__(self, log_g: Array) -> Array:
+        """The log likelihood, up to a constant that all models of the data share."""
+        log_det, log_residual = self._terms(log_g)
+        with np.errstate(invalid="ignore"):
+            values = -(log_det + (self.rows - 1) * log_residual) / 2
+        return np.where(np.isfinite(values), values, -np.inf)  # rounding, at absurd g
+
+    def log_fit(self, log_g: Array) -> Array:
+        """Of the outcome's sum of squares, which is ``rows``, over that of the residuals."""
+        return np.log(self.rows) - self._terms(log_g)[1]
+
+
+@dataclass(frozen=True)
+class Marginal(Likelihood):
+    """One that factors its columns."""
 
     @property
     @abstractmethod
-    def work(self) -> float:
-        """Roughly, the array elements that are computed for one point."""
+    def values_a_point(self) -> int:
+        """The size of the largest array that one point needs."""
 
     @abstractmethod
     def factorise(self, log_g: Array) -> Factored: ...
@@ -121,25 +159,50 @@ class Marginal(ABC):
             noises.append(noise)
         return np.concatenate(coefficients), np.concatenate(noises)
 
+    def _log_det(self, log_g: Array, found: Factored) -> Array:
+        owned = np.bincount(self.owners, minlength=log_g.shape[1]).astype(float)
+        dense = sum(x.columns.shape[1] * log_pivots(x.upper).sum(axis=1) for x in found.strata)
+        return found.of_units + log_g @ owned + dense
+
+    def _solved(self, log_g: Array, rows: Array, pairs: tuple[Array, Array]) -> list[Array]:
+        """As `Joint`, with the covariances of these pairs of rows alone."""
+        parts = []
+        for batch in self._batches(log_g):
+            found = self.factorise(batch)
+            means, covariances = (np.zeros((len(batch), len(x))) for x in (rows, pairs[0]))
+            for columns, upper, fitted in found.strata:
+                if (own := rows[:, columns]).any():
+                    inverse = nan_where_singular(np.linalg.inv, upper)
+                    products = (own[pairs[0]] @ own[pairs[1]].mT).reshape(len(pairs[0]), -1)
+                    means += (inverse @ fitted).reshape(len(batch), -1) @ own.reshape(
+                        len(rows), -1
+                    ).T
+                    covariances += (inverse @ inverse.mT).reshape(len(batch), -1) @ products.T
+            parts.append((self._log_det(batch, found), found.residual, means, covariances))
+        return list(map(np.concatenate, zip(*parts, strict=True)))
+
+    def moments(self, log_g: Array, rows: Array) -> list[Array]:
+        """The residuals, means and variances of `joint`."""
+        return self._solved(log_g, rows, np.diag_indices(len(rows)))[1:]
+
+    def joint(self, log_g: Array, rows: Array) -> Joint:
+        log_det, residuals, means, flat = self._solved(
+            log_g, rows, np.divmod(np.arange(len(rows) ** 2), len(rows))
+        )
+        return Joint(log_det, residuals, means, flat.reshape(len(log_g), len(rows), len(rows)))
+
+    def prior(self, log_g: Array, rows: Array) -> Joint:
+        owned = self.owners == np.arange(log_g.shape[1])[:, None]
+        layers = (rows[:, 1:] * owned[:, None]) @ rows[:, 1:].T
+        zeros = np.zeros(len(log_g))
+        return Joint(
+            zeros, zeros, np.zeros((len(log_g), len(rows))), np.tensordot(np.exp(log_g), layers, 1)
+        )
+
     def _terms(self, log_g: Array) -> Array:
-        """The log determinant of the covariance and the log residual sum of squares, as two rows."""
-        parts, owned = [], np.bincount(self.owners, minlength=log_g.shape[1]).astype(float)
+        parts = []
         with np.errstate(all="ignore"):
             for batch in self._batches(log_g):
                 found = self.factorise(batch)
-                dense = sum(
-                    x.columns.shape[1] * log_pivots(x.upper).sum(axis=1) for x in found.strata
-                )
-                parts.append([found.of_units + batch @ owned + dense, np.log(found.residual)])
+                parts.append([self._log_det(batch, found), np.log(found.residual)])
         return np.concatenate(parts, axis=1)
-
-    def __call__(self, log_g: Array) -> Array:
-        """The log likelihood, up to a constant that all models of the data share."""
-        log_det, log_residual = self._terms(log_g)
-        with np.errstate(invalid="ignore"):
-            values = -(log_det + (self.rows - 1) * log_residual) / 2
-        return np.where(np.isfinite(values), values, -np.inf)  # rounding, at absurd g
-
-    def log_fit(self, log_g: Array) -> Array:
-        """Of the outcome's sum of squares, which is ``rows``, over that of the residuals."""
-        return np.log(self.rows) - self._terms(log_g)[1]

@@ -119,7 +119,24 @@ class CorrelationTest(EffectTest):
     @cached_property
     def effect(self) -> Effect:
         meaning = f"the correlation of {self.labels[0]} and {self.labels[1]}"
-        return Effect("rho", meaning, "correlation", "0", f"stretched Beta(kappa={self.kappa:g})")
+        prior, phrase = f"stretched Beta(kappa={self.kappa:g})", "the correlation"
+        return Effect("rho", meaning, "correlation", "0", prior, "correlation", phrase)
+
+    @property
+    def has_observations(self) -> bool:
+        return self.data is not None
+
+    def in_words(self) -> tuple[str, str, str]:
+        named = "" if self.data is None else f" of {self.labels[0]} and {self.labels[1]}"
+        prior = f"a stretched beta prior of width {self.kappa:g}"
+        return (
+            f"{self.n:,.0f} pairs{named}, r = {math.tanh(self.z):.3f},",
+            "a Bayesian test of Pearson's correlation",
+            "a uniform prior" if self.kappa == 1 else prior,
+        )
+
+    def log_prior_masses(self) -> Array:
+        return _LOG_HALVES
 
     def log_factors(self) -> Array:
         z = self.z.ravel()

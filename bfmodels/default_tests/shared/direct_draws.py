@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.errors import require_choice
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_CHAINS = 4
 
 # By name, an array with the draws on its first axis, or a `Labelled` one.
 type Variables = Mapping[str, Any]
@@ -23,7 +23,7 @@ class Labelled(NamedTuple):
     axes: Mapping[str, Sequence[Any]]
 
 
-def _dataset(draws: Variables) -> xr.Dataset:
+def _dataset(draws: Variables, chains: int = 4) -> xr.Dataset:
     import xarray as xr
 
     variables = {}
@@ -36,10 +36,20 @@ def _dataset(draws: Variables) -> xr.Dataset:
         else:
             values = given
             dims = [f"{name}_dim_{axis}" for axis in range(values.ndim - 1)]
-        variables[name] = ("chain", "draw", *dims), values.reshape(_CHAINS, -1, *values.shape[1:])
+        variables[name] = ("chain", "draw", *dims), values.reshape(chains, -1, *values.shape[1:])
     dataset = xr.Dataset(variables)
     return dataset.assign_coords(
         {dim: labels.get(dim, range(size)) for dim, size in dataset.sizes.items()}
+    )
+
+
+def one_chain(draws: Variables, name: str, vector: str) -> xr.DataArray:
+    """One variable along ``draw`` alone, or the element of a ``vector`` that has this label."""
+    dataset = _dataset(draws, chains=1).squeeze("chain", drop=True).drop_vars("draw")
+    dim = dataset[vector].dims[-1]
+    require_choice("variable", name, [*dataset.data_vars, *dataset[dim].values.tolist()])
+    return (
+        dataset[name] if name in dataset.data_vars else dataset[vector].sel({dim: name}, drop=True)
     )
 
 

@@ -7,11 +7,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
+from bfmodels.core.wording import Wording, spoken_number
 from bfmodels.data.columns import as_numbers
 from bfmodels.estimators.special.quadrature_1d import draw_from, edges_around, log_integrals
+from bfmodels.estimators.special.quantiles import of_density
+from bfmodels.results.marginal import Marginal
 from bfmodels.results.posterior import DRAWS
 
 _SIGNS = {"H0": "=", "H1": "≠", "H+": ">", "H-": "<"}
@@ -24,19 +28,32 @@ type Interval = tuple[float, float] | None
 
 @dataclass(frozen=True)
 class Effect:
-    """The tested quantity, in words. ``left`` and ``right`` are what a direction compares."""
+    """The tested quantity, in words. ``left`` and ``right`` are what a direction compares.
+
+    ``measure`` says what kind of quantity it is, and ``phrase`` names it in a paragraph. A null at one
+    of its ``bounds`` leaves it one direction.
+    """
 
     name: str
     meaning: str
     left: str
     right: str
     prior: Any
+    measure: str
+    phrase: str
     null: float = 0.0
     interval: Interval = None
+    bounds: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*_SIGNS, "inside", "outside") if self.interval else tuple(_SIGNS)
+        lacking = {"H-": self.null == self.bounds[0], "H+": self.null == self.bounds[1]}
+        return tuple(name for name in ("H0", *self.rows) if not lacking.get(name))
+
+    @property
+    def rows(self) -> list[str]:
+        """Of the hypotheses that `combined` gives."""
+        return list(_PIECES)[: 5 if self.interval else 3]
 
     def pieces(self) -> Array:
         ends = [(-math.inf, self.null), (self.null, math.inf)]
@@ -51,6 +68,25 @@ class Effect:
         joint, signs = {"inside": (" and ", "><"), "outside": (" or ", "<>")}[name]
         ends = zip(signs, self.interval or (), strict=True)
         return joint.join(f"{self.name} {sign} {end!r}" for sign, end in ends if math.isfinite(end))
+
+    def wording(self, name: str, sample: str, model: str, prior: str) -> Wording:
+        """``prior`` is this one's in words."""
+        if name in _SIGNS:
+            claim = f"{self.left} {_SIGNS[name]} {self.right}"
+        else:
+            start, end = map(spoken_number, self.interval or ())
+            side = "within" if name == "inside" else "outside"
+            claim = f"the {self.measure} lies {side} ({start}, {end})".replace("inf", "∞")
+        if name == "H0":
+            return Wording(sample, model, (), claim, (self.name,))
+        clause = f"{self.phrase} had {prior}"
+        if name == "H1":
+            return Wording(sample, model, (clause,), claim)
+        intervals = tuple(
+            (self.name, low, high) for low, high in self.pieces()[_PIECES[name]].tolist()
+        )
+        clause += ", restricted to the range of the hypothesis"
+        return Wording(sample, model, (clause,), claim, (self.name,), intervals)
 
     def description(self, name: str) -> str:
         claim = f"{self.left} {_SIGNS[name]} {self.right}" if name in _SIGNS else self.clause(name)
@@ -114,6 +150,18 @@ class EffectLine:
         centre, width = self.peaks[1]
         edges = edges_around([(centre, width)], pieces, 1e5 * width)
         return draw_from(self.log_prior, edges, DRAWS, rng)
+
+    def pieces_of(self, name: str) -> tuple[Array, Array]:
+        """The stretches of the line that a hypothesis holds, and their posterior shares."""
+        if name == "H1":
+            return np.array([[self.pieces[0, 0], self.pieces[1, 1]]]), np.ones(1)
+        shares = softmax(self.log_masses[_PIECES[name]])
+        return self.pieces[_PIECES[name]][shares > 1e-9], shares[shares > 1e-9]
+
+    def posterior(self, name: str) -> Marginal:
+        pieces, shares = self.pieces_of(name)
+        edges = edges_around(self.peaks, pieces, self.reach)
+        return Marginal(np.array([of_density(self.log_joint, each) for each in edges]), shares)
 
     def density(self, name: str, group: str, x: Array) -> Array:
         own = _PIECES[name]

@@ -1,56 +1,75 @@
 """The PyMC model of one regression or ANOVA hypothesis.
 
 Effects are in units of the residual sd, so their priors are proper and `where` can cut them.
-``<term>_effect`` holds them in the data's units.
+``<term>_effect`` holds them in the data's units, and ``<term>_mean`` the marginal means.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from scipy.linalg import block_diag
 
 from bfmodels.backend.audit.labels import attach_lineage
 from bfmodels.backend.build.terms import TermBuilder
+from bfmodels.backend.graph.rebuilding import as_auxiliary
+from bfmodels.core.arrays import Array
 from bfmodels.core.variable_names import VariableNames
-from bfmodels.data.designs import LinearDesign
+from bfmodels.core.wording import Wording
+from bfmodels.data.contrasts import Contrasts, quoted_columns
+from bfmodels.data.readouts import Readout, Role
 from bfmodels.data.terms import Term, random_name
-from bfmodels.hypotheses.hypothesis import Hypothesis
+from bfmodels.default_tests.shared.linear_rows import LinearRows
+from bfmodels.hypotheses.hypothesis import Hypothesis, with_readouts
 
 
 def _spread(name: str, width: float) -> pt.TensorVariable:
-    return pt.sqrt(pm.InverseGamma(name, 0.5, width / 2))
+    return pt.sqrt(as_auxiliary(pm.InverseGamma(name, 0.5, width / 2)))
 
 
-def _covariate_part(
-    design: LinearDesign,
-    covariates: Sequence[Term],
-    scale: float,
-    sigma: pt.TensorVariable,
-    names: VariableNames,
-) -> pt.TensorVariable:
-    """Under the Zellner-Siow prior."""
-    codings, dim = [design.codings[term] for term in covariates], names.own("predictor")
-    labels = [label for each in codings for label in each.column_labels()]
-    pm.modelcontext(None).add_coord(dim, labels)
-    x = np.column_stack([each.matrix() for each in codings])
-    x = x - x.mean(axis=0)
-    spread = _spread(names.own("g_beta"), len(x) * scale**2)
-    root = spread * np.linalg.cholesky(np.linalg.inv(x.T @ x))
-    slopes = pm.MvNormal(names.own("beta"), np.zeros(len(labels)), chol=root, dims=dim)
-    pm.Deterministic(names.own("beta_effect"), sigma * slopes, dims=dim)
-    return x @ slopes
+class _Covariates:
+    """Under the Zellner-Siow prior, as slopes and differences between levels."""
+
+    def __init__(
+        self,
+        rows: LinearRows,
+        terms: Sequence[Term],
+        scale: float,
+        sigma: pt.TensorVariable,
+        names: VariableNames,
+    ) -> None:
+        codings, dim = [rows.design.codings[term] for term in terms], names.own("predictor")
+        labels, quoted = zip(*map(quoted_columns, codings), strict=True)
+        pm.modelcontext(None).add_coord(dim, [label for own in labels for label in own])
+        # From the slopes to the coefficients of all the design's columns.
+        self.spreading: Array = np.hstack([np.eye(rows.width)[:, rows.columns[x]] for x in terms])
+        self.spreading = self.spreading @ block_diag(*map(np.linalg.inv, quoted))
+        x = np.column_stack(rows.design.matrices) @ self.spreading[1:]
+        x = x - x.mean(axis=0)
+        spread = _spread(names.own("g_beta"), len(x) * scale**2)
+        root = spread * np.linalg.cholesky(np.linalg.inv(x.T @ x))
+        self.slopes = pm.MvNormal(names.own("beta"), np.zeros(x.shape[1]), chol=root, dims=dim)
+        pm.Deterministic(name := names.own("beta_effect"), sigma * self.slopes, dims=dim)
+        self.contribution = x @ self.slopes
+        self.readouts = [
+            replace(each, variable=name, weights=each.weights @ self.spreading)
+            for each in rows.readouts(terms, Role.EFFECT)
+        ]
 
 
 def linear_model(
-    design: LinearDesign,
+    rows: LinearRows,
     covariates: Sequence[Term],
     covariate_scale: float,
     factors: Mapping[Term, float],
     random: Mapping[tuple[Term, Term], float],
+    wording: Wording,
 ) -> Hypothesis:
     """``factors`` and ``random`` give each term that has a ``g`` of its own the scale of that."""
-    names = design.variable_names()
+    design, names = rows.design, rows.design.variable_names()
+    readouts, effects = [], {}
     with pm.Model(model=None) as model:
         terms = TermBuilder(model, design, names)
         level = pm.Flat(names.own("Intercept"), initval=design.y.mean())
@@ -59,20 +78,25 @@ def linear_model(
         linear = pt.zeros(())
         for coding, scale in ((design.codings[term], x) for term, x in factors.items()):
             effect = terms.normal_effect(coding, _spread(names.of(coding.name, "g_{}"), scale**2))
-            pm.Deterministic(
-                names.of(coding.name, "{}_effect"),
-                sigma * terms.by_cell(coding, effect),
-                dims=terms.dims(coding.cell_axes(names)),
-            )
+            name, contrasts = names.of(coding.name, "{}_effect"), Contrasts.of(coding)
+            dims = terms.dims(coding.cell_axes(names))
+            pm.Deterministic(name, sigma * terms.by_cell(coding, effect), dims=dims)
+            readouts.append(Readout.of_effects(contrasts, name, contrasts.weights))
             linear += terms.contribution(coding, effect)
+            effects[coding.term] = effect
+        shift = 0
         if covariates:
-            linear += _covariate_part(design, covariates, covariate_scale, sigma, names)
+            shared = _Covariates(rows, covariates, covariate_scale, sigma, names)
+            linear += shared.contribution
+            readouts += shared.readouts
+            shift = rows.on_grid @ shared.spreading @ shared.slopes if rows.grid else 0
         for term, scale in random.items():
             spread = _spread(names.of(random_name(*term), "g_{}"), scale**2)
             linear += terms.random_contribution(
                 *term, spread / design.slope_coding(*term).spreads[0]
             )
         pm.Normal(names.of(design.response), level + sigma * linear, sigma, observed=design.y)
-    hypothesis = Hypothesis(attach_lineage(model, "linear model"))
-    hypothesis.derives_from_rows = False
-    return hypothesis
+        readouts += terms.add_marginal_means(
+            effects, lambda grid: level + sigma * (terms.on_grid(grid, effects) + shift)
+        )
+    return with_readouts(attach_lineage(model, "linear model"), wording, readouts)

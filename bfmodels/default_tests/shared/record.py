@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -15,13 +15,16 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.model_names import OnDemand
 from bfmodels.core.progress import counted
+from bfmodels.data.readouts import Role
 from bfmodels.default_tests.shared.direct_draws import Variables, prior_tree, tree_of
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.analysis.curves import stacked
 from bfmodels.results.comparison import Comparison
-from bfmodels.results.details import Details, Entry
+from bfmodels.results.details import Analysis, Details, Entry
+from bfmodels.results.marginal import Marginal
 from bfmodels.results.personal import Personal
 from bfmodels.results.posterior import Posterior, StoredPosterior
+from bfmodels.results.quantities import Quantity
 from bfmodels.results.scores import Scores
 
 if TYPE_CHECKING:
@@ -37,7 +40,7 @@ class _Record:
 
 
 @dataclass(frozen=True, eq=False)
-class DefaultTest(_Record, ABC):
+class DefaultTest(_Record, Analysis):
     """A test's statistics and prior settings, in arrays that it does not share with the caller.
 
     Only `scores` runs when the test is called; models and draws wait until they are asked for.
@@ -58,6 +61,16 @@ class DefaultTest(_Record, ABC):
     @property
     def notes(self) -> tuple[str, ...]:
         return ()
+
+    @property
+    def legend(self) -> tuple[str, ...]:
+        """Notes for a table, which a paragraph has in its own words."""
+        return ()
+
+    @property
+    def has_observations(self) -> bool:
+        """False if its PyMC models hold stand-ins with the given statistics."""
+        return True
 
     @abstractmethod
     def scores(self) -> Scores:
@@ -87,9 +100,22 @@ class DefaultTest(_Record, ABC):
         """As `Posterior.density`."""
         return None
 
-    def brief(self) -> Self | None:
-        """The test whose draws are quoted and saved, without bulky variables; None if all are."""
-        return self
+    def marginals(self, name: str) -> Mapping[str, Marginal]:
+        """As `Posterior.marginals`."""
+        return {}
+
+    def quantities(self, name: str, role: Role) -> list[Quantity] | None:
+        """As `Posterior.own_quantities`; or None, and then they come from the PyMC model."""
+        return []
+
+    @property
+    def is_bulky(self) -> bool:
+        """Whether its draws are too many to quote or save."""
+        return False
+
+    def draw_briefly(self, name: str, rng: np.random.Generator) -> Variables | None:
+        """As `draw_posterior`, without any bulky variables."""
+        return self.draw_posterior(name, rng)
 
     def with_setting(self, setting: str, value: float) -> Self:
         """The same test under another prior. A setting that is not a field needs an override."""
@@ -110,6 +136,16 @@ class DefaultTest(_Record, ABC):
         )
 
     @cached_property
+    def _answers(self) -> dict[Any, Any]:
+        return {}
+
+    def once[T](self, method: Callable[..., T], *arguments: Any) -> T:
+        """One of its own methods, whose answers it keeps."""
+        if (key := (method.__name__, *arguments)) not in self._answers:
+            self._answers[key] = method(*arguments)
+        return self._answers[key]
+
+    @cached_property
     def hypotheses(self) -> Mapping[str, Hypothesis]:
         return _Hypotheses(self)
 
@@ -117,7 +153,13 @@ class DefaultTest(_Record, ABC):
         scores = self.scores()
         entries = OnDemand(self.names, self.entry)
         details = Details(
-            entries, self.hypotheses, self.title, self.notes, analysis=self, progressbar=progressbar
+            entries,
+            self.hypotheses,
+            self.title,
+            self.notes,
+            analysis=self,
+            progressbar=progressbar,
+            legend=self.legend,
         )
         return Comparison(scores, details)
 
@@ -139,16 +181,18 @@ class DefaultPosterior(_Record, Posterior):
 
     test: DefaultTest
     name: str
+    is_brief: bool = False
 
     @cached_property
     def _fitted(self) -> Posterior:
         from bfmodels.inference.fits import posterior_of_model
 
-        return posterior_of_model(self.test.hypotheses[self.name])
+        return posterior_of_model(self.test.hypotheses[self.name].resolved)
 
     @cached_property
     def _direct_posterior(self) -> xr.DataTree | None:
-        draws = self.test.draw_posterior(self.name, np.random.default_rng(0))
+        draw = self.test.draw_briefly if self.is_brief else self.test.draw_posterior
+        draws = draw(self.name, np.random.default_rng(0))
         return None if draws is None else tree_of("posterior", draws)
 
     def _direct_prior(self) -> xr.DataTree | None:
@@ -165,7 +209,25 @@ class DefaultPosterior(_Record, Posterior):
         return self._fitted.prior_draws() if direct is None else direct
 
     def predictions(self) -> xr.Dataset:
+        self._require_observations()
         return self._fitted.predictions()
+
+    def observed(self) -> Mapping[str, Array]:
+        self._require_observations()
+        return self._fitted.observed()
+
+    def _require_observations(self) -> None:
+        if not self.test.has_observations:
+            raise InputError(
+                "This test was given statistics, so there are no observations to predict."
+            )
+
+    def marginals(self) -> Mapping[str, Marginal]:
+        return self.test.once(self.test.marginals, self.name)
+
+    def own_quantities(self, role: Role) -> list[Quantity] | None:
+        own = self.test.once(self.test.quantities, self.name, role)
+        return self._fitted.own_quantities(role) if own is None else own
 
     def density(self, group: str, label: str, grid: Array) -> Array | None:
         return self.test.density(self.name, group, label, grid)
@@ -178,10 +240,9 @@ class DefaultPosterior(_Record, Posterior):
         return Personal()
 
     def brief(self) -> Posterior:
-        test = self.test.brief()
-        if test is None:
+        if self.test.is_bulky:
             return StoredPosterior("they are too many to quote or save.")
-        return self if test is self.test else DefaultPosterior(test, self.name)
+        return self if self.is_brief else replace(self, is_brief=True)
 
     def at_hand(self) -> dict[str, xr.DataTree]:
         found = {}

@@ -10,7 +10,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.prior import Prior, as_prior, in_pymc_terms
-from bfmodels.default_tests.shared.bell_prior import BellPrior
+from bfmodels.hypotheses.bell_prior import BellPrior
 from bfmodels.results.comparison import Comparison
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.functions import log_student_cdf
-from bfmodels.estimators.special.quadrature_1d import draw_from, log_integrals
+from bfmodels.estimators.special.quadrature_1d import log_integrals
 
 COVARIATE_SCALE = math.sqrt(2) / 4
 _BELOW = np.array([-4.2, -1.0])
@@ -36,7 +36,7 @@ def log_factor(
         constant += np.log(2)
 
     def log_integrand(log_g: Array, row: Array) -> Array:
-        logs, gain = _log_density(log_g, odds[row], rows[row], predictors[row], width[row])
+        logs, gain = log_density_of_g(log_g, odds[row], rows[row], predictors[row], width[row])
         if wrong_side:
             logs += log_student_cdf(rows[row] - 1, -np.sqrt((rows[row] - 1) * gain))
         return logs
@@ -44,19 +44,10 @@ def log_factor(
     return constant + log_integrals(log_integrand, edges)
 
 
-def _log_density(
+def log_density_of_g(
     log_g: Array, odds: Any, rows: Any, predictors: Any, width: Any
 ) -> tuple[Array, Array]:
     """Of log g, up to a constant; and the odds that are left once the slopes are shrunk."""
     g = np.exp(log_g)
     gain = odds * g / (1 + odds + g)
     return ((rows - 1) * np.log1p(gain) - predictors * np.log1p(g) - log_g - width / g) / 2, gain
-
-
-def draw_g(
-    odds: float, rows: int, predictors: int, width: float, size: int, rng: np.random.Generator
-) -> Array:
-    edges = np.linspace(np.log(width) - 8, np.log(width + rows * odds) + 20, 40)[None]
-    return np.exp(
-        draw_from(lambda x: _log_density(x, odds, rows, predictors, width)[0], edges, size, rng)
-    )

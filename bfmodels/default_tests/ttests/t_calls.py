@@ -10,10 +10,10 @@ from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.prior import Prior
 from bfmodels.data import samples as reading
 from bfmodels.data.statistics import Layout, broadcast, require_counts
-from bfmodels.default_tests.shared.bell_prior import BellPrior
 from bfmodels.default_tests.shared.effects import checked_interval
 from bfmodels.default_tests.ttests.t_moments import Moments, require_rows
 from bfmodels.default_tests.ttests.t_record import TTest
+from bfmodels.hypotheses.bell_prior import BellPrior
 from bfmodels.results.comparison import Comparison
 
 DEFAULT_SCALE = math.sqrt(2) / 2
@@ -127,7 +127,10 @@ def meta_ttest(
     prior: Any = None,
     interval: Any = None,
 ) -> Comparison:
-    """Do studies with these t statistics and sample sizes share an effect? (Rouder and Morey 2011)"""
+    """Do studies with these t statistics and sample sizes share an effect? (Rouder and Morey 2011)
+
+    The effect is assumed to be the same in every study.
+    """
     t, sizes, _ = _statistics(t, n1, n2)
     if t.ndim > 1 or t.size > 10_000:
         raise InputError("meta_ttest takes one t for each of up to 10,000 studies.")
@@ -137,6 +140,13 @@ def meta_ttest(
         _effect_prior(scale, prior),
         checked_interval(interval),
     ).compare()
+
+
+def default_test(samples: reading.Samples) -> TTest:
+    moments = Moments.of_samples(samples, 0.0, equal_var=True)
+    return TTest(
+        f"{samples.kind} t test", moments, _effect_prior(DEFAULT_SCALE, None), None, samples
+    )
 
 
 def _effect_prior(scale: float, prior: Any) -> BellPrior:

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bfmodels.core.arrays import Array
-from bfmodels.default_tests.shared.bell_prior import BellPrior
 from bfmodels.default_tests.shared.effects import EffectLine
 from bfmodels.default_tests.shared.zellner import log_factor
 from bfmodels.estimators.special.functions import log_difference
 from bfmodels.estimators.special.quadrature_1d import interpolated, log_integrals
+from bfmodels.hypotheses.bell_prior import BellPrior
 
 _STANDARD_EDGES = np.array([-10.0, -4, 0, 4, 9])
 _WORTH_INTERPOLATING = 100

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.wording import counted
 from bfmodels.data.samples import Samples
 from bfmodels.data.statistics import Layout
-from bfmodels.default_tests.shared.bell_prior import BellPrior
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effect_record import EffectTest
 from bfmodels.default_tests.shared.effects import Effect, EffectLine, Interval
@@ -21,8 +21,11 @@ from bfmodels.default_tests.ttests.t_likelihood import (
     unequal_variances,
 )
 from bfmodels.default_tests.ttests.t_moments import Moments
+from bfmodels.default_tests.ttests.t_posterior import TPosterior
 from bfmodels.estimators.special.quadrature_1d import interpolated
+from bfmodels.hypotheses.bell_prior import BellPrior
 from bfmodels.hypotheses.hypothesis import Hypothesis
+from bfmodels.results.marginal import Marginal
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +61,70 @@ class TTest(EffectTest):
         if others and self.mu:
             right += f" {self.mu:+g}"
         meaning = f"({left}) minus ({right}), in standard deviations and not the data's units"
-        return Effect("delta", meaning, left, right, self.prior.stated, interval=self.interval)
+        measure = "standardised difference" if others else "standardised effect"
+        phrase = f"the {measure} ({left} - {right})" if others and not self.mu else f"the {measure}"
+        return Effect(
+            "delta",
+            meaning,
+            left,
+            right,
+            self.prior.stated,
+            measure,
+            phrase,
+            interval=self.interval,
+        )
+
+    @property
+    def _are_studies(self) -> bool:
+        return self.moments.t.size > 1 and not self.layout.dims
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        common = (
+            "All studies are assumed to share one effect. If their effects differ, the Bayes factor "
+            "can be far too large."
+        )
+        return (*[common] * self._are_studies, *self.cleaning)
+
+    @property
+    def has_observations(self) -> bool:
+        return self.samples is not None
+
+    def in_words(self) -> tuple[str, str, str]:
+        x, kind = self.moments, self.kind[0].lower() + self.kind[1:]
+        is_paired = self.samples is not None and self.samples.kind == "Paired"
+        if self._are_studies:
+            sample = f"{x.t.size:,} studies with {np.sum(x.sizes):,.0f} observations in all"
+            return sample, "a Bayesian meta-analytic t test", self.prior.in_words
+        sizes = [each.item() for each in x.sizes]
+        sample = counted(sizes[0], "pair" if is_paired else "observation")
+        if sizes[1:]:
+            sample = f"groups of {sizes[0]:,.0f} and {counted(sizes[1], 'observation')}"
+        if self.equal_var:
+            sample += f", t({x.df.item():,.0f}) = {x.t.item():.2f},"
+        return sample, f"a Bayesian {kind}", self.prior.in_words
+
+    def log_prior_masses(self) -> Array:
+        return self.prior.log_masses(self.effect.pieces())
+
+    @property
+    def _in_units(self) -> str:
+        return "mean" if len(self._labels) == 1 else "difference"
+
+    def posterior(self, name: str) -> TPosterior:
+        pieces = None if name == "H0" else self.once(self.line).pieces_of(name)[0]
+        return TPosterior(*self._one(), self.prior, pieces, self.once(self.effect_marginal, name))
+
+    def derived_marginals(self, name: str) -> dict[str, Marginal]:
+        if self.samples is None:
+            return {}
+        own = self.posterior(name)
+        return {self._in_units: own.mean().mapped(lambda x: x + self.mu), "sigma": own.sigma()}
+
+    def derived_effects(self) -> dict[str, tuple[str, str]]:
+        named = " - ".join(self._labels)
+        phrase = f"the {named}" if self._in_units == "mean" else f"the mean difference ({named})"
+        return {self._in_units: (self._in_units, phrase)} if self.samples else {}
 
     def with_setting(self, setting: str, value: float) -> Self:
         return replace(self, prior=self.prior.with_setting(setting, value))
@@ -78,8 +144,7 @@ class TTest(EffectTest):
         pieces = self.effect.pieces()
         t = self.moments.t
         shape = t.shape if self.layout.dims else ()
-        are_studies = t.size > 1 and not self.layout.dims
-        if self.equal_var and is_default(self.prior, pieces) and not are_studies:
+        if self.equal_var and is_default(self.prior, pieces) and not self._are_studies:
             size = self.moments.effective_size.ravel()
             logs = cauchy_factors(t.ravel(), size, self.moments.df.ravel(), self.prior.scale)
         elif not self.layout.dims:
@@ -111,8 +176,7 @@ class TTest(EffectTest):
         if self.samples is None:
             return {}
         sigma = draw_sigma(*self._one(), effects, rng)
-        name = "mean" if len(self._labels) == 1 else "difference"
-        return {name: self.mu + effects * sigma, "sigma": sigma}
+        return {self._in_units: self.mu + effects * sigma, "sigma": sigma}
 
     def growing(self) -> Self | None:
         if self.samples is None or self.layout.dims:

@@ -38,7 +38,9 @@ _PRIOR_POINTS, _MOST_REFITS = 32, 60
 
 def integrate_latent(integral: Integral, budget: Budget, rng: np.random.Generator) -> Estimate:
     model = integral.find_latent()
-    if model is None or len(model.outer) > MOST_OUTER or integral.prior is None:
+    # The scales of separate terms are nearly independent, so the proposal follows more of those.
+    most = 2 * MOST_OUTER if model and model.has_plain_scales else MOST_OUTER
+    if model is None or len(model.outer) > most or integral.prior is None:
         raise EstimationError("Too few of the parameters are Gaussian given the others.")
     budget, layout = budget.started(model.rest), layout_of(model)
     conditional = Conditional(model := in_order(model, layout), layout)

@@ -1,5 +1,6 @@
 """The PyMC model of a generalised linear mixed model, under priors made for testing."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,18 +11,26 @@ import pytensor.tensor as pt
 from bfmodels.backend.build.priors import build_prior
 from bfmodels.backend.build.settings import setting
 from bfmodels.backend.build.terms import TermBuilder
+from bfmodels.backend.graph.rebuilding import as_auxiliary
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.prior import Prior, as_prior, format_value
 from bfmodels.core.variable_names import VariableNames
+from bfmodels.data.contrasts import Contrasts, quoted_columns
 from bfmodels.data.frames import Terms
+from bfmodels.data.readouts import Readout, Role
 from bfmodels.data.terms import Coding, Term, random_name, term_name
+from bfmodels.hypotheses.bell_prior import BellPrior
 from bfmodels.hypotheses.glm.families import Family, Predictor
 from bfmodels.hypotheses.glm.outcomes import Outcome
+from bfmodels.hypotheses.glm.statement import Statement
 
 
 class GlmBuilder:
-    """Builds ``model``, and a line of ``description`` for each prior."""
+    """Builds ``model``, the ``statement`` of its priors, and its ``readouts``.
+
+    ``standard_priors`` has the prior of each variable that holds a standardised effect.
+    """
 
     def __init__(
         self,
@@ -29,22 +38,24 @@ class GlmBuilder:
         family: Family,
         outcome: Outcome,
         offset: Array | float,
-        scale: float,
+        effect_prior: BellPrior,
         priors: Mapping[str, Any],
     ) -> None:
         self._family = family
         self._outcome = outcome
-        self._scale = scale
+        self._effect_prior = effect_prior
         self._given = dict(priors)
-        self._scale_setting = setting(scale, "scale", "scale")
+        self._scale_setting = setting(effect_prior.scale, "scale", "scale")
         self._known: list[str] = []
-        self.description: list[str] = []
+        self.statement = Statement(family, effect_prior)
+        self.readouts: list[Readout] = []
+        self.standard_priors: dict[str, BellPrior] = {}
         self.names = VariableNames([*map(term_name, terms.fixed), outcome.name])
         with pm.Model(model=None) as self.model:
             self._terms = TermBuilder(self.model, terms, self.names)
             self._parameters = {
                 x.name: self._variable(
-                    self.names.own(x.name), x.prior(outcome), **x.options(outcome)
+                    self.names.own(x.name), x.prior(outcome), x.meaning, **x.options(outcome)
                 )
                 for x in family.parameters
             }
@@ -56,8 +67,9 @@ class GlmBuilder:
                 for x in terms.random
             ]
             self._observe(sum(parts, intercept + offset))
-            self._terms.add_marginal_means(
-                effects, intercept, lambda linear: family.mean(self._predictor(linear))
+            self.readouts += self._terms.add_marginal_means(
+                effects,
+                lambda x: family.mean(self._predictor(intercept + self._terms.on_grid(x, effects))),
             )
         own = [*self._parameters, *["Intercept"] * family.has_intercept]
         renamed = {f"The model's own {x}": (x, self.names.own(x)) for x in own}
@@ -78,41 +90,38 @@ class GlmBuilder:
             raise InputError(f"The prior of {name!r} must be a Prior. To fix it, use .where().")
         return prior
 
-    def _variable(self, name: str, default: Prior, key: str | None = None, **options: Any) -> Any:
+    def _variable(
+        self, name: str, default: Prior, meaning: str, key: str | None = None, **options: Any
+    ) -> Any:
         prior = self._users(key or name) or default
-        self.description.append(f"{name} ~ {prior}")
+        self.statement.add(name, prior, meaning, is_default=prior is default and key is None)
         return build_prior(prior, name, **options)
 
     def _intercept(self) -> Any:
         if not self._family.has_intercept:
             return pt.zeros(())
-        return self._variable(
-            self.names.own("Intercept"),
-            Prior("Normal", mu=self._outcome.centre, sigma=2.5 * self._outcome.unit),
-        )
-
-    def _default_effect(self, coding: Coding) -> Any:
-        sigma, width = self._scale_setting, format_value(_rounded(self._scale / coding.spreads))
-        if unit := self._family.effect_unit:
-            sigma = sigma * self._parameters[unit]
-            width = f"{width} * {self.names.own(unit)}"
-        distribution = "ZeroSumNormal" if coding.factors and coding.is_crossed else "Normal"
-        self.description.append(f"{self.names.of(coding.name)} ~ {distribution}(sigma={width})")
-        return self._terms.normal_effect(coding, sigma / _along_degrees(coding))
+        default = Prior("Normal", mu=self._outcome.centre, sigma=2.5 * self._outcome.unit)
+        return self._variable(self.names.own("Intercept"), default, "the intercept")
 
     def _effect(self, coding: Coding) -> Any:
-        name = self.names.of(coding.name)
+        name, contrasts = self.names.of(coding.name), Contrasts.of(coding)
+        weights = contrasts.weights if coding.is_crossed else contrasts.of_columns
+        self.readouts.append(Readout.of_effects(contrasts, name, weights, self._family.ratio))
         prior = self._users(name)
         if prior is None:
-            return self._default_effect(coding)
+            return self._default_effect(coding, self.readouts[-1])
         dims = self._terms.dims(coding.free_axes(self.names))
+        meaning = f"the {contrasts.measure(None)} for {coding.name}"
         if not coding.factors or not (coding.is_crossed or coding.cell_basis is not None):
-            return self._variable(name, prior, dims=dims or None)
+            return self._variable(name, prior, meaning, name, dims=dims or None)
         if coding.is_crossed and coding.width == 1:
             # The second level less the first, or that difference of differences.
             signs = np.prod(np.meshgrid(*[[-0.5, 0.5]] * len(dims)), axis=0)
-            difference = self._variable(self.names.of(coding.name, "{}_difference"), prior, name)
-            return pm.Deterministic(name, signs * difference, dims=dims)
+            own = self.names.of(coding.name, "{}_difference")
+            meaning += f" ({contrasts.labels()[0]})"
+            return pm.Deterministic(
+                name, signs * self._variable(own, prior, meaning, name), dims=dims
+            )
         sigma: Any = prior.parameters.get("sigma")
         if (
             prior.family != "Normal"
@@ -123,17 +132,57 @@ class GlmBuilder:
         ):
             raise InputError(
                 f"{name!r} has more than two levels, so its prior must treat them alike: "
-                'Prior("Normal", '
-                "mu=0, sigma=s), where s is the sd of the difference between two levels."
+                'Prior("Normal", mu=0, sigma=s), where s is the sd of the difference between two '
+                "levels."
             )
-        self.description.append(f"{name}: differences ~ {prior}")
+        self.statement.add(f"{name}: differences", prior, meaning.replace("the", "each", 1))
         differences = len(coding.factors) if coding.is_crossed else 1
         return self._terms.normal_effect(coding, sigma / np.sqrt(2) ** differences)
 
+    def _default_effect(self, coding: Coding, readout: Readout) -> Any:
+        """Heavy tails are a normal whose variance has a factor ``g``, as in the default tests."""
+        prior, name = self._effect_prior, self.names.of(coding.name)
+        sigma, width = self._scale_setting, format_value(_rounded(prior.scale / coding.spreads))
+        unit = self._parameters.get(self._family.effect_unit or "", 1)
+        if self._family.effect_unit:
+            width = f"{width} * {self.names.own(self._family.effect_unit)}"
+        if prior.df < math.inf:
+            g = pm.InverseGamma(self.names.of(coding.name, "g_{}"), prior.df / 2, prior.df / 2)
+            sigma = sigma * pt.sqrt(as_auxiliary(g))
+        self.statement.add_default_effect(name, coding, width)
+        effect = self._terms.normal_effect(coding, sigma * unit / _along_degrees(coding))
+        if coding.width == 1 and coding.is_crossed:
+            self._add_single_effect(coding, readout, effect, unit)
+        return effect
+
+    def _add_single_effect(self, coding: Coding, readout: Readout, effect: Any, unit: Any) -> None:
+        """As one number, and in the units of its prior, where its densities at 0 give the factor."""
+        if coding.factors:
+            effect = pt.sum(readout.weights.toarray()[0] * effect.ravel())
+            pm.Deterministic(self.names.of(coding.name, "{}_difference"), effect)
+        steps = math.sqrt(2) ** coding.two_valued
+        name = self.names.of(coding.name, "{}_standardized")
+        pm.Deterministic(name, effect * (coding.spreads.item() * steps) / unit)
+        widening = steps * math.sqrt(2) ** len(coding.factors)
+        prior = self._effect_prior
+        self.standard_priors[name] = prior.with_setting("scale", prior.scale * widening)
+        self.readouts.append(
+            Readout(
+                coding.name,
+                Role.STANDARD,
+                "standardised effect",
+                name,
+                Contrasts.of(coding).labels(),
+                is_personal=readout.is_personal,
+            )
+        )
+
     def _spread(self, slope: Coding, groups: Term) -> Any:
+        """Its variable is the sd of a slope, or of a difference between two levels."""
         stem = random_name(slope.term, groups)
-        name = self.names.of(stem)
-        default: Any = Prior("HalfNormal", sigma=self._outcome.unit / slope.spreads[0])
+        name, spread = self.names.of(stem), self.names.of(stem, "{}_sigma")
+        widening = float(np.linalg.norm(quoted_columns(slope)[1][0]))
+        default: Any = Prior("HalfNormal", sigma=widening * self._outcome.unit / slope.spreads[0])
         if (whole := self._users(name)) is not None:  # Bambi's form: Normal(0, sigma=<prior>)
             default = whole.parameters.get("sigma") if whole.family == "Normal" else whole
             if not isinstance(default, Prior):
@@ -141,7 +190,14 @@ class GlmBuilder:
                     f"Give the prior of the spread of {name!r}, as "
                     f"priors={{'{name}_sigma': Prior(...)}}."
                 )
-        return self._variable(self.names.of(stem, "{}_sigma"), default)
+        what = (
+            f"{Contrasts.of(slope).measure(None)} for {slope.name}" if slope.term else "intercept"
+        )
+        measure = f"sd across {term_name(groups)} of the {what}"
+        scale = " on the link scale" * bool(self._family.ratio)
+        self.readouts.append(Readout(stem, Role.SPREAD, measure + scale, spread, [""]))
+        key = None if whole is None else spread
+        return self._variable(spread, default, f"the {measure}", key) / widening
 
     def _predictor(self, linear: Any) -> Predictor:
         return Predictor(linear, self._parameters, self._outcome)

@@ -20,6 +20,7 @@ class Parameter:
     """One of a family's own parameters: its default prior, and further options for PyMC."""
 
     name: str
+    meaning: str
     prior: Callable[[Outcome], Prior]
     options: Callable[[Outcome], Mapping[str, Any]] = lambda _: {}
 
@@ -41,6 +42,10 @@ class Family:
     ----------
     name, aliases
         In lower case. Hyphens, underscores and spaces do not matter in what the user writes.
+    title, link
+        In a paragraph's words.
+    ratio
+        What the exponential of an effect is; None if effects are in the outcome's units.
     outcome
         How the formula's left side is read and checked.
     distribution, arguments
@@ -56,12 +61,15 @@ class Family:
     """
 
     name: str
+    title: str
     outcome: OutcomeKind
     distribution: Callable[..., Any]
     arguments: Callable[[Predictor], Mapping[str, Any]]
     mean: Callable[[Predictor], Any]
     parameters: tuple[Parameter, ...] = ()
     effect_unit: str | None = None
+    link: str = "outcome's"
+    ratio: str | None = None
     has_intercept: bool = True
     aliases: tuple[str, ...] = ()
 
@@ -91,11 +99,14 @@ def _expected_score(x: Predictor) -> Any:
     return scores[0] + pt.sum(np.diff(scores) * above, axis=-1)
 
 
-_SIGMA = Parameter("sigma", lambda outcome: Prior("HalfStudentT", nu=4, sigma=outcome.unit))
+_SIGMA = Parameter(
+    "sigma", "the residual sd", lambda outcome: Prior("HalfStudentT", nu=4, sigma=outcome.unit)
+)
 
 FAMILIES = (
     Family(
         "gaussian",
+        "linear",
         outcomes.REAL,
         pm.Normal,
         _linear_mu,
@@ -106,61 +117,90 @@ FAMILIES = (
     ),
     Family(
         "t",
+        "robust (Student t)",
         outcomes.REAL,
         pm.StudentT,
         _linear_mu,
         mean=lambda x: x.linear,
-        parameters=(_SIGMA, Parameter("nu", lambda _: Prior("Gamma", alpha=2, beta=0.1))),
+        parameters=(
+            _SIGMA,
+            Parameter("nu", "the degrees of freedom", lambda _: Prior("Gamma", alpha=2, beta=0.1)),
+        ),
         effect_unit="sigma",
         aliases=("studentt", "student"),
     ),
     Family(
         "lognormal",
+        "log-normal",
         outcomes.POSITIVE,
         pm.LogNormal,
         _linear_mu,
         mean=lambda x: pt.exp(x.linear + x.parameters["sigma"] ** 2 / 2),
         parameters=(_SIGMA,),
         effect_unit="sigma",
+        link="log",
+        ratio="ratio",
     ),
     Family(
         "bernoulli",
+        "logistic",
         outcomes.BINARY,
         pm.Bernoulli,
         lambda x: {"logit_p": x.linear},
         mean=lambda x: pt.sigmoid(x.linear),
+        link="log-odds",
+        ratio="odds ratio",
     ),
     Family(
         "binomial",
+        "binomial logistic",
         outcomes.SUCCESSES,
         pm.Binomial,
         lambda x: {"n": x.outcome.trials, "logit_p": x.linear},
         mean=lambda x: pt.sigmoid(x.linear),
+        link="log-odds",
+        ratio="odds ratio",
     ),
     Family(
         "poisson",
+        "Poisson",
         outcomes.COUNTS,
         pm.Poisson,
         _exponential_mu,
         mean=lambda x: pt.exp(x.linear),
+        link="log",
+        ratio="rate ratio",
     ),
     Family(
         "negativebinomial",
+        "negative binomial",
         outcomes.COUNTS,
         pm.NegativeBinomial,
         _exponential_mu,
         mean=lambda x: pt.exp(x.linear),
-        parameters=(Parameter("alpha", lambda _: Prior("LogNormal", mu=1, sigma=1.5)),),
+        parameters=(
+            Parameter("alpha", "the shape", lambda _: Prior("LogNormal", mu=1, sigma=1.5)),
+        ),
+        link="log",
+        ratio="rate ratio",
     ),
     Family(
         "cumulative",
+        "ordinal logistic",
         outcomes.ORDERED,
         pm.OrderedLogistic,
         lambda x: {"eta": x.linear, "cutpoints": x.parameters["threshold"], "compute_p": False},
         mean=_expected_score,
         parameters=(
-            Parameter("threshold", lambda _: Prior("Normal", mu=0, sigma=2.5), _threshold_options),
+            Parameter(
+                "threshold",
+                "the ordered thresholds",
+                lambda _: Prior("Normal", mu=0, sigma=2.5),
+                _threshold_options,
+            ),
         ),
+        link="log-odds",
+        ratio="odds ratio",
         has_intercept=False,
         aliases=("ordinal",),
     ),

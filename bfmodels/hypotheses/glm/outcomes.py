@@ -19,12 +19,16 @@ _MOST_CATEGORIES = 50
 
 @dataclass(frozen=True)
 class Outcome:
-    """``centre`` and ``unit`` place the default priors of the intercept and of spreads."""
+    """``centre`` and ``unit`` place the default priors of the intercept and of spreads.
+
+    They are ``from_data`` unless the link scale has its own origin.
+    """
 
     name: str
     values: Array
     centre: float = 0.0
     unit: float = 1.0
+    from_data: bool = False
     trials: Array | None = None
     levels: tuple[Any, ...] = ()
     notes: tuple[str, ...] = ()
@@ -88,7 +92,7 @@ class OutcomeKind:
 
 def _placed(response: Response, on_link_scale: Array) -> Outcome:
     linear = on_link_scale - response.frame.offset
-    return Outcome(response.name, response.values, float(linear.mean()), float(linear.std()))
+    return Outcome(response.name, response.values, float(linear.mean()), float(linear.std()), True)
 
 
 def _read_real(response: Response) -> Outcome:
@@ -111,7 +115,9 @@ def _read_counts(response: Response) -> Outcome:
     counts = response.values
     response.require_support(_is_no_count(counts), "count")
     exposure = np.sum(np.exp(response.frame.offset) * np.ones(len(counts)))
-    return Outcome(response.name, counts, float(np.log((counts.sum() + 0.5) / exposure)))
+    return Outcome(
+        response.name, counts, float(np.log((counts.sum() + 0.5) / exposure)), from_data=True
+    )
 
 
 def _read_successes(response: Response) -> Outcome:

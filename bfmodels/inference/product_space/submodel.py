@@ -1,5 +1,6 @@
 """One hypothesis made ready for the product space: its pilot fit, density and pseudo-prior."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,14 +17,16 @@ from bfmodels.backend.product.pseudo_priors import StatedDensity, chosen_priors
 from bfmodels.backend.reductions.noncentring import noncentred
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import InputError
+from bfmodels.data.readouts import Role
 from bfmodels.estimators.mcmc.carlin_chib import STEPS_WITHIN, Pool
 from bfmodels.estimators.proposals.linear import normal_approximation
 from bfmodels.estimators.proposals.mixture import FlowMixture
 from bfmodels.inference.fitted_posterior import FittedPosterior
-from bfmodels.results.analysis.tables import posterior_summary
+from bfmodels.results.analysis.estimates import posterior_summary
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.personal import Personal
 from bfmodels.results.posterior import DRAWS, Posterior
+from bfmodels.results.quantities import Quantity
 
 
 class Submodel:
@@ -153,6 +156,12 @@ class ActiveDraws(Posterior):
 
     def predictions(self) -> xr.Dataset:
         return self.pilot.predictions()
+
+    def observed(self) -> Mapping[str, Array]:
+        return self.pilot.observed()
+
+    def own_quantities(self, role: Role) -> list[Quantity] | None:
+        return self.pilot.own_quantities(role)
 
     def density(self, group: str, label: str, grid: Array) -> Array | None:
         return self.pilot.density(group, label, grid)

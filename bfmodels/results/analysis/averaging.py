@@ -5,42 +5,70 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, unknown_name
 from bfmodels.core.model_names import ModelNames
+from bfmodels.core.wording import in_a_list
 from bfmodels.results.details import Details
 from bfmodels.results.posterior import DRAWS
-from bfmodels.results.scores import Scores
+from bfmodels.results.scores import WHOLE, Scores
 
 
 def average(
     scores: Scores, details: Details, var_name: str, among: Sequence[str] | None
 ) -> xr.DataArray:
-    if scores.dims:
-        raise InputError(f"Averaging needs a result without the dimension {scores.dims[0]!r}.")
-    positions = (
-        np.arange(len(scores.names))
-        if among is None
-        else np.array([scores.position(name) for name in among])
-    )
+    scores.require_one_test("Averaging")
+    positions = _among(scores, among)
     logs, rng = scores.log_posteriors[positions], np.random.default_rng(0)
     # Evenly spaced picks give each hypothesis its share to within one draw.
     shares = np.cumsum(np.exp(logs - np.logaddexp.reduce(logs)))
-    chosen, counts = np.unique(
-        np.searchsorted(shares, (np.arange(DRAWS) + 0.5) / DRAWS), return_counts=True
+    picks = positions[np.searchsorted(shares, (np.arange(DRAWS) + 0.5) / DRAWS)]
+    chosen, owners = np.unique(picks, return_inverse=True)
+    names = [scores.names[n] for n in chosen]
+    joined = details.analysis.averaged_draws(picks, var_name) if details.analysis else None
+    if joined is None:
+        owners = np.sort(owners)
+        joined = _one_by_one(scores, details, names, np.bincount(owners), var_name, rng)
+    joined = joined.assign_coords(hypothesis=("draw", np.array(names)[owners]))
+    shuffled = joined.isel(draw=rng.permutation(DRAWS)).assign_coords(draw=range(DRAWS))
+    return shuffled.expand_dims(chain=[0]).transpose("chain", "draw", ...).rename(var_name)
+
+
+def _among(scores: Scores, among: Sequence[str] | None) -> Array:
+    if among is None:
+        return np.flatnonzero(scores.weights)
+    positions = np.unique(
+        [scores.position(x) for x in ([among] if isinstance(among, str) else among)]
     )
-    names = [scores.names[n] for n in positions[chosen]]
+    names = [scores.names[n] for n in positions]
+    parts = [name for name in names if name in scores.parts]
+    # Directions divide the whole in one way, and an interval in another.
+    if (parts and WHOLE in names) or len({name in ("H+", "H-") for name in parts}) > 1:
+        raise InputError(
+            f"{in_a_list(map(repr, names))} overlap, so an average would count some values twice. "
+            f"Choose {WHOLE!r}, or parts that divide it."
+        )
+    if not np.any(scores.log_posteriors[positions] > -np.inf):
+        raise InputError("None of the hypotheses in among= has any probability.")
+    return positions
+
+
+def _one_by_one(
+    scores: Scores,
+    details: Details,
+    names: list[str],
+    counts: Array,
+    var_name: str,
+    rng: np.random.Generator,
+) -> xr.DataArray:
     parts = [
         _spread(each, count, rng)
         for each, count in zip(_variables(scores, details, names, var_name), counts, strict=True)
     ]
-    labelled = [
-        part.assign_coords(hypothesis=("draw", [name] * part.sizes["draw"]))
-        for part, name in zip(parts, names, strict=True)
-    ]
     try:
         # In a regression, a predictor that a model lacks has the coefficient zero.
-        joined = xr.concat(
-            labelled,
+        return xr.concat(
+            parts,
             "draw",
             join="outer" if isinstance(scores.names, ModelNames) else "exact",
             fill_value=0,
@@ -49,8 +77,6 @@ def average(
         raise InputError(
             f"{var_name!r} has different shapes or labels in {names}. Choose some with among=."
         ) from None
-    shuffled = joined.isel(draw=rng.permutation(DRAWS)).assign_coords(draw=range(DRAWS))
-    return shuffled.expand_dims(chain=[0]).transpose("chain", "draw", ...).rename(var_name)
 
 
 def _variables(
@@ -62,14 +88,14 @@ def _variables(
     fixed = [details.entries[name].fixed for name in names]
     if not any(var_name in each for each in (*posteriors, *fixed)):
         known = [str(key) for each in posteriors for key in each.data_vars]
-        predictions = _predictions(details, names)
+        predictions = _predictions(details, names[0])
         if not any(var_name in each for each in predictions):
             raise unknown_name(
                 "variable",
                 var_name,
                 dict.fromkeys(known + [str(key) for each in predictions for key in each.data_vars]),
             )
-        posteriors = predictions
+        posteriors = [details.entries[name].posterior.predictions() for name in names]
     found: list[xr.DataArray | float] = []
     for name, posterior, values in zip(names, posteriors, fixed, strict=True):
         if (
@@ -92,10 +118,10 @@ def _variables(
     ]
 
 
-def _predictions(details: Details, names: list[str]) -> list[xr.Dataset]:
-    """Empty unless every hypothesis can predict."""
+def _predictions(details: Details, name: str) -> list[xr.Dataset]:
+    """Empty unless the hypothesis can predict."""
     try:
-        return [details.entries[name].posterior.predictions() for name in names]
+        return [details.entries[name].posterior.predictions()]
     except InputError:
         return []
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def curve_details(details: Details, names: Sequence[str]) -> Details:
     """Describes the hypotheses as they were first stated."""
     nothing = StoredPosterior("a curve has none. Ask the comparison that it was made from.")
     entries = OnDemand(names, lambda name: replace(details.entries[name], posterior=nothing))
-    return replace(details, entries=entries, idata=None, analysis=None)
+    return replace(details, entries=entries, idata=None, analysis=None, averaged=None)
 
 
 def curve_values(name: str, values: Any) -> Array:
@@ -52,9 +53,14 @@ def stacked(parts: Sequence[Scores], dim: str, labels: Array) -> Scores:
             )
         ),
         shared_errors=along(lambda x: x.shared_errors) if is_shared else None,
+        parts={name: along(partial(_share_of, name)) for name in first.parts},
         dims=(*first.dims, dim),
         coords={**first.coords, dim: labels},
     )
+
+
+def _share_of(name: str, scores: Scores) -> Array:
+    return np.broadcast_to(scores.parts[name], scores.log_evidence.shape[1:])
 
 
 def checked_sizes(sizes: Any, rows: int) -> Array:

@@ -9,13 +9,12 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
+from bfmodels.core.model_names import ModelNames
 from bfmodels.results.details import Details
-from bfmodels.results.elements import elements_of
 from bfmodels.results.scores import Scores
 
 if TYPE_CHECKING:
     import pandas as pd
-    import xarray as xr
 
 _MOST_ENTRIES = 5_000  # beyond this all hypotheses come from one call and share its method
 
@@ -42,14 +41,32 @@ def ranking(scores: Scores) -> Array:
 
 def headline_pair(scores: Scores, a: str | None = None, b: str | None = None) -> tuple[str, str]:
     """Fill in what was not given: ``H1`` or else the best, against ``H0`` or else the next best."""
-    for name in filter(None, (a, b)):
-        scores.position(name)
+    a, b = (name and scores.names[scores.position(name)] for name in (a, b))
     best = [scores.names[n] for n in ranking(scores)[:3]]
+    if isinstance(scores.names, ModelNames) and "H0" not in scores.names:
+        best.insert(0, scores.names.full)  # from which each of the others drops a term
     if b is None and a != "H0" and "H0" in scores.names:
         b = "H0"
     if a is None:
         a = "H1" if b != "H1" and "H1" in scores.names else next(x for x in best if x != b)
     return a, next(x for x in best if x != a) if b is None else b
+
+
+def alternative_and_null(scores: Scores, details: Details) -> tuple[str, str]:
+    """``H1`` and ``H0``. Of two with other names, the null fixes more, or else comes first."""
+    names = scores.names
+    if "H0" in names and "H1" in names:
+        return "H1", "H0"
+    if len(names) != 2:
+        way = ", or .inclusion() for each term" * isinstance(names, ModelNames)
+        raise InputError(
+            f"bf10 needs two hypotheses, or the names H1 and H0, and here are {len(names):,} others. "
+            f"Use .bf(a, b){way}."
+        )
+    null, other = sorted(
+        names, key=lambda x: (x != "H0", x == "H1", -len(details.entries[x].fixed))
+    )
+    return other, null
 
 
 def comparison_table(scores: Scores, details: Details, reference: str | None) -> pd.DataFrame:
@@ -69,13 +86,7 @@ def comparison_table(scores: Scores, details: Details, reference: str | None) ->
     if scores.relative_to is None:
         columns |= {"log_evidence": scores.log_evidence, "log_evidence_mcse": scores.total_error}
     names = list(scores.names)
-    index = pd.Index(names, name="hypothesis")
-    if scores.dims:
-        labels = [
-            np.asarray(scores.coords.get(d, range(n)))
-            for d, n in zip(scores.dims, shape[1:], strict=True)
-        ]
-        index = pd.MultiIndex.from_product([index, *labels], names=["hypothesis", *scores.dims])
+    index = along_dims(scores, pd.Index(names, name="hypothesis"))
     table = pd.DataFrame(
         {key: np.broadcast_to(x, shape).ravel() for key, x in columns.items()}, index
     )
@@ -88,16 +99,11 @@ def comparison_table(scores: Scores, details: Details, reference: str | None) ->
     return table
 
 
-def posterior_summary(trace: xr.DataTree, prob: float) -> pd.DataFrame:
+def along_dims(scores: Scores, index: pd.Index) -> pd.Index:
+    """Each label, at each point of the extra dimensions."""
     import pandas as pd
 
-    tail = (1 - checked_probability(prob)) / 2
-    rows = {
-        label: [
-            draws.mean(),
-            draws.std(ddof=1),
-            *np.quantile(draws.astype(float), [0.5, tail, 1 - tail]),
-        ]
-        for label, draws in elements_of(trace["posterior"]).items()
-    }
-    return pd.DataFrame.from_dict(rows, "index", columns=["mean", "sd", "median", "lower", "upper"])
+    sizes = zip(scores.dims, scores.log_evidence.shape[1:], strict=True)
+    labels = [np.asarray(scores.coords.get(dim, range(size))) for dim, size in sizes]
+    names = [index.name, *scores.dims]
+    return pd.MultiIndex.from_product([index, *labels], names=names) if labels else index

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bfmodels.core.wording import Wording
 from bfmodels.data.digests import Digest
 from bfmodels.data.rows import RowsDigest
 from bfmodels.data.signature import DataSignature
@@ -53,6 +54,7 @@ def read_evidence(metadata: Mapping[str, Any], groups: Groups) -> dict[str, Any]
     posterior = restored(fields.pop("drawn", {}), groups, "", idata)
     return fields | {
         "notes": tuple(fields["notes"]),
+        "wording": Wording.stored(fields.get("wording", ())),
         "idata": idata,
         "data": DataSignature(**parts) if parts else None,
         "posterior": posterior,

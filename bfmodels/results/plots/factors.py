@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from bfmodels.core.errors import InputError, require_choice
+from bfmodels.core.errors import InputError
 from bfmodels.results.analysis.inclusion import inclusion_table
-from bfmodels.results.personal import predicted_means
 from bfmodels.results.plots.request import Request
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
 from bfmodels.results.text.wording import format_factor, strength
@@ -66,7 +65,7 @@ def plot_probabilities(request: Request) -> Axes:
     logs = scores.log_posteriors[shown]
     ax = _bars(
         request.ax,
-        [scores.names[n] for n in shown],
+        [f"{x} (part of H1)" if x in scores.parts else x for x in (scores.names[n] for n in shown)],
         np.exp(logs),
         [format_factor(x, 3) for x in logs],
         COLOURS[0],
@@ -88,6 +87,8 @@ def plot_probabilities(request: Request) -> Axes:
 
 
 def plot_inclusion(request: Request) -> Axes:
+    if request.scores.dims:
+        return _inclusion_curves(request)
     logs = inclusion_table(request.scores, None)["log_bf"]
     ax = _bars(
         request.ax,
@@ -101,6 +102,34 @@ def plot_inclusion(request: Request) -> Axes:
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_xlabel("Inclusion Bayes factor (← against the term, for the term →)")
     return ax
+
+
+def _inclusion_curves(request: Request) -> Axes:
+    scores, table = request.scores, inclusion_table(request.scores, None)
+    ax, x = axes(request.ax, 7), _positions(request, 0)
+    order = np.argsort(x)
+    for number, (term, own) in enumerate(table.groupby("term", sort=False)):
+        logs, errors = (own[key].to_numpy()[order] for key in ("log_bf", "mcse"))
+        colour, dashes = (
+            COLOURS[number % len(COLOURS)],
+            ("-", "--", ":")[number // len(COLOURS) % 3],
+        )
+        ax.fill_between(
+            x[order], logs - 2 * errors, logs + 2 * errors, color=colour, alpha=0.25, lw=0
+        )
+        marker = "o" if len(x) <= 30 else ""
+        ax.plot(
+            x[order], logs, dashes, color=colour, marker=marker, markersize=4, label=plain(term)
+        )
+    ax.set_ylim(factor_axis(ax.yaxis, table["log_bf"].min(), table["log_bf"].max()))
+    ax.set(xlabel=_dim_label(scores.dims[0]), ylabel="Inclusion Bayes factor")
+    evidence_bands(ax, "the term", "its absence")
+    ax.legend(frameon=False, ncols=4, fontsize=9, loc="lower left", bbox_to_anchor=(0, 1))
+    return ax
+
+
+def _dim_label(dim: str) -> str:
+    return plain("Observations" if dim == "n" else dim)
 
 
 def _positions(request: Request, axis: int) -> Any:
@@ -118,14 +147,22 @@ def plot_curve(request: Request) -> Axes:
             "A curve needs one or two extra dimensions, as .sensitivity() and .sequential() give."
         )
     logs, errors, ax = scores.log_bf(*request.pair), scores.mcse(*request.pair), axes(request.ax)
-    ax.set_xlabel(plain("Observations" if scores.dims[-1] == "n" else scores.dims[-1]))
+    ax.set_xlabel(_dim_label(scores.dims[-1]))
+    if not np.isfinite(logs).any():
+        raise InputError(
+            f"The data rule out {request.a!r} or {request.b!r} throughout, so there is no curve."
+        )
+    is_decided, logs = np.isinf(logs), np.where(np.isinf(logs), np.nan, logs)
+    ax.set_title(
+        "The factor is 0 or infinite where none is drawn" * bool(is_decided.any()), fontsize=9
+    )
     x = _positions(request, len(scores.dims) - 1)
     if logs.ndim == 2:
         mesh = ax.pcolormesh(
             x, _positions(request, 0), logs, cmap="RdBu", norm=CenteredNorm(), rasterized=True
         )
         bar = ax.figure.colorbar(mesh, ax=ax, label=label)
-        reach = np.abs(logs).max()
+        reach = np.nanmax(np.abs(logs))
         factor_axis(bar.ax.yaxis, -reach, reach)
         bar.ax.set_ylim(-reach, reach)
         ax.set_ylabel(plain(scores.dims[0]))
@@ -144,7 +181,7 @@ def plot_curve(request: Request) -> Axes:
         markersize=4,
         linestyle="-" if isinstance(x, np.ndarray) else "",
     )
-    ax.set_ylim(factor_axis(ax.yaxis, logs.min(), logs.max()))
+    ax.set_ylim(factor_axis(ax.yaxis, np.nanmin(logs), np.nanmax(logs)))
     ax.set_ylabel(label)
     evidence_bands(ax, request.a, request.b)
     return ax
@@ -178,41 +215,3 @@ def evidence_bands(ax: Axes, a: str, b: str) -> None:
                     fontsize=8,
                     color=GREY,
                 )
-
-
-def plot_prior_predictive(request: Request) -> Axes:
-    """What each hypothesis expected of the data, or of their mean, and what was observed."""
-    ax, statistics = axes(request.ax), {}
-    for name in (request.a, request.b):
-        predicted = predicted_means(request.details.entries[name].posterior.prior_draws())
-        if predicted is None:
-            raise InputError(
-                f"{name!r} has no prior predictions: it has an improper prior, as most default "
-                "tests do, or cannot simulate."
-            )
-        variable = request.var_name or str(next(iter(predicted.data_vars)))
-        require_choice(f"observed variable of {name!r}:", variable, predicted.data_vars)
-        statistics[name] = predicted[variable].values
-        seen, size, is_whole = (predicted[variable].attrs[x] for x in ("observed", "size", "whole"))
-    pooled = np.concatenate(list(statistics.values()))
-    low, high = np.quantile(pooled, [0.01, 0.99], method="nearest")
-    low, high = min(low, seen), max(high, seen)
-    step = 1 / size if is_whole else (high - low) / 45
-    step *= np.ceil(max(high - low, step) / step / 46)
-    bins = np.arange(low - (0.5 / size if is_whole else step / 2), high + step, step)
-    for (name, draws), colour in zip(statistics.items(), COLOURS, strict=False):
-        ax.stairs(
-            np.histogram(draws, bins)[0] / len(draws),
-            bins,
-            fill=True,
-            alpha=0.45,
-            color=colour,
-            label=plain(name),
-        )
-    ax.axvline(seen, color="black", label="Observed")
-    ax.set(
-        xlabel=plain(variable if size == 1 else f"Mean of {variable}"),
-        ylabel="Prior predictive probability",
-    )
-    ax.legend(frameon=False)
-    return ax

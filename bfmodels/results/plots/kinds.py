@@ -6,13 +6,14 @@ from bfmodels.core.errors import require_choice
 from bfmodels.core.model_names import ModelNames
 from bfmodels.results.analysis.tables import headline_pair
 from bfmodels.results.details import Details
+from bfmodels.results.plots.estimates import plot_effects, plot_means
 from bfmodels.results.plots.factors import (
     plot_curve,
     plot_inclusion,
-    plot_prior_predictive,
     plot_probabilities,
 )
 from bfmodels.results.plots.model_index import plot_model_index, plot_pseudo_priors
+from bfmodels.results.plots.predictions import plot_posterior_predictive, plot_prior_predictive
 from bfmodels.results.plots.prior_posterior import plot_prior_posterior
 from bfmodels.results.plots.request import Request
 from bfmodels.results.scores import Scores
@@ -20,6 +21,9 @@ from bfmodels.results.scores import Scores
 KINDS = {
     "prior_posterior": plot_prior_posterior,
     "prior_predictive": plot_prior_predictive,
+    "posterior_predictive": plot_posterior_predictive,
+    "effects": plot_effects,
+    "means": plot_means,
     "probabilities": plot_probabilities,
     "inclusion": plot_inclusion,
     "curve": plot_curve,
@@ -38,21 +42,24 @@ def plot(
     ax: Any,
 ) -> Any:
     request = Request(scores, details, *headline_pair(scores, a, b), a, var_name, ax)
-    kind = kind or _suitable(request)
+    kind = kind or _suitable(request, has_pair=bool(a or b))
     require_choice("kind of plot", kind, KINDS)
     return KINDS[kind](request)
 
 
-def _suitable(request: Request) -> str:
+def _suitable(request: Request, *, has_pair: bool) -> str:
+    is_of_terms = isinstance(request.scores.names, ModelNames)
+    if is_of_terms and not (request.scores.dims and has_pair):
+        return "inclusion"
     if request.scores.dims:
         return "curve"
     if request.details.idata is not None:
         return "model_index"
-    if isinstance(request.scores.names, ModelNames):
-        return "inclusion"
-    first, second = (request.details.entries[name].fixed.keys() for name in (request.a, request.b))
+    entries = [request.details.entries[name] for name in (request.a, request.b)]
+    first, second = (each.fixed.keys() for each in entries)
+    has_interval = any(each.wording.intervals for each in entries)
     return (
         "prior_posterior"
-        if first < second or second < first or request.var_name
+        if first < second or second < first or has_interval or request.var_name
         else "probabilities"
     )

@@ -1,7 +1,9 @@
 """Numbers and verdicts as people read them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+from bfmodels.results.text.styles import SUPERSCRIPTS
 
 # Jeffreys's bands, as named by Andraszewicz et al. (2015).
 _BANDS = ((100, "extreme"), (30, "very strong"), (10, "strong"), (3, "moderate"), (1, "anecdotal"))
@@ -21,9 +23,52 @@ def format_factor(log_value: float, digits: int = 4) -> str:
     return f"{mantissa:.{digits - 1}f}e{exponent:+03d}"
 
 
+def printed_factor(log_value: float, error: float) -> str:
+    """As a journal prints it, with three digits or the fewer that its error supports."""
+    if not math.isfinite(log_value):
+        return {math.inf: "∞", -math.inf: "0"}.get(log_value, "undefined")
+    digits = 3 if error < 0.03 else 2
+    if digits * _LOG_10 - 0.006 < log_value < 5 * _LOG_10:
+        return f"{float(f'{math.exp(log_value):.{digits}g}'):,.0f}"
+    mantissa, _, exponent = format_factor(log_value, digits).partition("e")
+    power = str(int(exponent or 0)).translate(str.maketrans("0123456789-", SUPERSCRIPTS))
+    return f"{mantissa} × 10{power}" if exponent else mantissa
+
+
+def format_quantiles(
+    values: Iterable[float], errors: Iterable[float], digits: int = 3
+) -> list[str]:
+    """To so many digits of the interval that the last two span, but none that is worth less than
+    twice its error. All end at one place, unless their errors are of different orders."""
+    numbers, errors = [float(x) for x in values], [float(x) for x in errors]
+    finite = [each for each in numbers if math.isfinite(each)]
+    if all(each.is_integer() and abs(each) < 1e9 for each in finite):
+        return [f"{each:.0f}" for each in numbers]
+    span = min(filter(None, [max(finite[-2:]) - min(finite[-2:]), max(map(abs, finite))]))
+    if not 0 < 10 * errors[-3] < max(errors):
+        errors = [max(errors)] * len(errors)
+    else:
+        span = min(span, abs(numbers[-3] - numbers[-2]) or span)
+    least = math.floor(math.log10(span) + 0.5) + 1 - digits
+    places = [
+        max(least, math.ceil(math.log10(2 * x))) if 0 < x < math.inf else least for x in errors
+    ]
+    return [_ending_at(each, place) for each, place in zip(numbers, places, strict=True)]
+
+
+def _ending_at(value: float, place: int) -> str:
+    """With its last digit worth this power of ten."""
+    if not math.isfinite(value):
+        return str(value)
+    rounded = round(value, -place) + 0.0
+    if -9 < place < 9 or not rounded:
+        return f"{rounded:.{max(-place, 0) * (place > -9)}f}"
+    return f"{rounded:.{max(math.floor(math.log10(abs(rounded))) - place, 0)}e}"
+
+
 def format_estimate(value: float, error: float) -> str:
     """A value with as many decimals as its error supports, up to six."""
-    if error == 0:
+    if error == 0 or not math.isfinite(value):
         return f"{value:.4f}"
     decimals = min(max(1 - math.floor(math.log10(error)), 0), 6)
     shown = f"{error:.{decimals}f}" if error >= 1e-5 else f"{error:.0e}"
@@ -51,7 +96,11 @@ def strength(log_bf: float) -> str:
 def verdict(log_bf: float, a: str, b: str) -> str:
     if abs(log_bf) < 1e-9:
         return "no evidence either way"
+    if math.isnan(log_bf):
+        return "the data rule out both"
     winner, loser = (a, b) if log_bf > 0 else (b, a)
+    if math.isinf(log_bf):
+        return f"the data rule out {loser}"
     return f"{strength(log_bf)} evidence for {winner} over {loser}"
 
 

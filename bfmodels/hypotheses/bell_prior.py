@@ -10,6 +10,7 @@ from scipy.special import log_ndtr
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.prior import Prior, as_prior
+from bfmodels.core.wording import distribution_in_words
 from bfmodels.data.columns import as_numbers
 from bfmodels.estimators.special.functions import (
     log_difference,
@@ -29,6 +30,7 @@ class _Form(NamedTuple):
         return parameter in (self.location, self.scale) or (parameter == "nu" and self.df is None)
 
 
+_REMEDY = "For any other, write the model with declare() or in PyMC."
 _FORMS = {
     "Normal": _Form("mu", "sigma", math.inf),
     "Cauchy": _Form("alpha", "beta", 1.0),
@@ -44,14 +46,13 @@ class BellPrior:
     df: float
 
     @classmethod
-    def of(cls, value: Any) -> "BellPrior":
+    def of(cls, value: Any, name: str = "prior", remedy: str = _REMEDY) -> "BellPrior":
         prior = as_prior(value)
         form = _FORMS.get(prior.family) if prior else None
         if prior is None or form is None or not all(map(form.takes, prior.parameters)):
             raise InputError(
-                "prior must be a Normal(mu, sigma), Cauchy(alpha, beta) or StudentT(nu, mu, "
-                f"sigma) Prior, not {value!r}. For any other, write the model with declare() or "
-                "in PyMC."
+                f"{name} must be a Normal(mu, sigma), Cauchy(alpha, beta) or StudentT(nu, mu, "
+                f"sigma) Prior, not {value!r}. {remedy}"
             )
         given = prior.parameters
         location = as_numbers(given.get(form.location, 0), f"The prior's {form.location}")
@@ -60,6 +61,13 @@ class BellPrior:
         df = form.df or require_positive("nu", given.get("nu"))
         scale = require_positive(f"The prior's {form.scale}", given.get(form.scale, 1))
         return cls(Prior(prior.family, **given), float(location), scale, df)
+
+    @property
+    def in_words(self) -> str:
+        form = _FORMS[self.stated.family]
+        stated = {form.location: self.location, form.scale: float(f"{self.scale:.4g}")}
+        stated |= {"nu": self.df} if form.df is None else {}
+        return distribution_in_words(Prior(self.stated.family, **stated))
 
     def with_setting(self, setting: str, value: float) -> "BellPrior":
         """With another ``location`` or ``scale``."""
