@@ -48,33 +48,35 @@ def mostly_correct(subjects=25, items=300):
     return pd.DataFrame({"subject": subject, "item": item, "cue": cue, "correct": correct})
 
 
-def from_lme4(name):
-    script = f"write.csv(lme4::{name}, row.names = FALSE)"
+def from_r(name):
+    script = f"write.csv({name}, row.names = FALSE)"
     return pd.read_csv(io.BytesIO(subprocess.check_output(["Rscript", "-e", script])))
 
 
 SLOPES = "(1 + cue|subject) + (1 + cue|item)"
 # The data, the outcome, the tested term, the other terms, and the family.
 CASES = {
-    "sleepstudy": (lambda: from_lme4("sleepstudy"), "Reaction", "Days", "(1 + Days|Subject)", "gaussian"),
+    "sleepstudy": (lambda: from_r("lme4::sleepstudy"), "Reaction", "Days", "(1 + Days|Subject)", "gaussian"),
     "lognormal": (trials, "rt", "cue", SLOPES, "lognormal"),
     "lognormal_400": (lambda: trials(400), "rt", "cue", SLOPES, "lognormal"),
     "logistic": (trials, "correct", "cue", SLOPES, "bernoulli"),
     "accurate": (mostly_correct, "correct", "cue", "(1 + cue|subject) + (1|item)", "bernoulli"),
-    "VerbAgg": (lambda: from_lme4("VerbAgg"), "r2 == 'Y'", "Anger", "situ + (1|id) + (1|item)", "bernoulli"),
-    "InstEval": (lambda: from_lme4("InstEval"), "y", "service", "(1|s) + (1|d)", "gaussian"),
+    "VerbAgg": (lambda: from_r("lme4::VerbAgg"), "r2 == 'Y'", "Anger", "situ + (1|id) + (1|item)", "bernoulli"),
+    "InstEval": (lambda: from_r("lme4::InstEval"), "y", "service", "(1|s) + (1|d)", "gaussian"),
 }  # fmt: skip
 NOT_SAMPLED = ("InstEval", "lognormal_400")
 
 
-def hypothesis(name):
+def hypothesis(name, effect_prior=None):
     data, outcome, term, rest, family = CASES[name]
     tested = f"C({term})" if name == "InstEval" else term
-    return bf.glm(f"{outcome} ~ {tested} + {rest}", data(), family=family)
+    return bf.glm(
+        f"{outcome} ~ {tested} + {rest}", data(), family=family, effect_prior=effect_prior
+    )
 
 
-def run_bfmodels(name):
-    full, start = hypothesis(name), time.process_time()
+def run_bfmodels(name, effect_prior=None):
+    full, start = hypothesis(name, effect_prior), time.process_time()
     null = full.where(f"{CASES[name][2]} = 0")
     result = bf.compare({"H1": full, "H0": null}, random_seed=0, progressbar=False)
     return {
@@ -104,6 +106,11 @@ def run_lme4(name):
 if __name__ == "__main__":
     for name in sys.argv[1:] or CASES:
         row = in_process(run_bfmodels, name, **ONE_THREAD) | {"lme4": run_lme4(name)}
+        if CASES[name][-1] != "bernoulli":  # whose default that is
+            normal = in_process(
+                run_bfmodels, name, bf.Prior("Normal", mu=0, sigma=0.5), **ONE_THREAD
+            )
+            row |= {f"normal prior {key}": normal[key] for key in ("log_bf", "mcse", "seconds")}
         if name not in NOT_SAMPLED:
             row["pm.sample"] = in_process(run_sampler, name, **ONE_THREAD)
         print(name, *(f"{key} {value:.4g}" for key, value in row.items()), sep="; ", flush=True)

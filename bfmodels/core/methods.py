@@ -27,5 +27,5 @@ IN_PROSE: dict[str, str] = {
     Method.SAVAGE_DICKEY: "the Savage-Dickey density ratio",
     Method.PRODUCT_SPACE: "product-space sampling",
     Method.PRIOR_DRAWS: "counting draws of the prior",
-    Method.GIVEN: "another tool",
+    Method.GIVEN: "taking the figures of another tool",
 }

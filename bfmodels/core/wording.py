@@ -41,6 +41,7 @@ _OWN_PARAMETERS = {
     "MvNormal": {"mu": "mean"},
     "Poisson": {"mu": "mean"},
     "Exponential": {"mu": "mean"},
+    "Laplace": {"b": "scale"},
     "Cauchy": {"alpha": "location", "beta": "scale"},
     "HalfCauchy": {"beta": "scale"},
     "Gamma": {"alpha": "shape", "beta": "rate", "mu": "mean", "sigma": "standard deviation"},
@@ -68,6 +69,8 @@ class Wording(NamedTuple):
         The terms or labels of the quantities that the claim is about.
     intervals
         The label, the low end and the high end of each, if the claim is that one quantity lies in them.
+    free
+        The names of a user's own free parameters, which another model may fix.
     """
 
     sample: str = ""
@@ -76,6 +79,7 @@ class Wording(NamedTuple):
     claim: str = ""
     tested: tuple[str, ...] = ()
     intervals: tuple[tuple[str, float, float], ...] = ()
+    free: tuple[str, ...] = ()
 
     @classmethod
     def stored(cls, fields: Sequence[Any]) -> "Wording":

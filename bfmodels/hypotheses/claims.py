@@ -78,7 +78,7 @@ class Claim:
         """The values of the quantities that it sets; or if none has a label, its equalities' gaps."""
         found = {self._label(x): self._subject(x)[1] for x in self.clauses.equalities}
         known = {key: x for key, x in found.items() if key and x is not None}
-        return known or {self.spoken(each.text): 0.0 for each in self.clauses.equalities}
+        return known or {f"equality {n + 1}": 0.0 for n in range(len(self.clauses.equalities))}
 
     def _intervals(self) -> tuple[tuple[str, float, float], ...]:
         """If the region is about one quantity alone."""

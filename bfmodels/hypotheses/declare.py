@@ -234,9 +234,12 @@ class Declared(Hypothesis):
                 priors.append(
                     f"{name} was {format_value(value)} in the groups {listed.strip('<>')}"
                 )
+        free = tuple(x for x, value in self.parameters.items() if _is_variable(x, value))
         spoken = {x: x if x in self.groups else value for x, value in shown.items()}
         model = distribution_in_words(Prior(self.likelihood, **spoken), "likelihood")
-        return "\n".join(lines), Wording(counted(rows, "observation"), model, tuple(priors))
+        return "\n".join(lines), Wording(
+            counted(rows, "observation"), model, tuple(priors), free=free
+        )
 
 
 def _is_variable(name: str, value: Any) -> bool:

@@ -1,5 +1,7 @@
 """A hypothesis with inequalities has its base's evidence, times posterior over prior mass."""
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,10 +13,18 @@ from bfmodels.backend.reductions.summing_out import reading, with_labels
 from bfmodels.backend.snapshot import Snapshot
 from bfmodels.backend.where.inequalities import Inequalities
 from bfmodels.backend.where.region_mass import box_mass, require_share
+from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.methods import Method
-from bfmodels.estimators.estimate import Estimate, in_other_coordinates, log_mean
+from bfmodels.estimators.estimate import (
+    Average,
+    Estimate,
+    WeightedSample,
+    in_other_coordinates,
+    log_mean,
+)
 from bfmodels.estimators.integral import Integral, finite_rows
+from bfmodels.estimators.latent.sample import LatentSample
 from bfmodels.estimators.regions.region import EmptyRegionError, integrate_region
 from bfmodels.estimators.routes.table import integrate
 from bfmodels.estimators.target import Budget
@@ -23,6 +33,7 @@ from bfmodels.inference.problem import Problem, within
 
 _ROUGH_POINTS = 1_024
 _FEWEST_IN_REGION = 500
+_MOST_SAMPLES, _SPARE = 64, 1.6  # since the first sample tells its own error only roughly
 
 
 def fit_region(problem: Problem, base: Fit, budget: Budget) -> Fit:
@@ -48,8 +59,10 @@ def _share(problem: Problem, base: Fit, inequalities: Inequalities, budget: Budg
         return RegionShare(exact.log_value, shared, 0.0, Method.EXACT)
     density, sample = reading(problem.snapshot.density, whole.sample, inequalities.variables)
     if sample is not None and density.space.dim > 2 and not inequalities.cuts_a_sum:
-        mean = log_mean(sample, inequalities.on(density.space).log_indicator)
-        if mean.effective_size >= _FEWEST_IN_REGION and mean.mcse <= budget.target_mcse / 2:
+        mean = _mean_within(
+            sample, inequalities.on(density.space).log_indicator, budget.target_mcse
+        )
+        if mean is not None:
             shared |= {f"{base.problem.token}:{n}": float(x) for n, x in enumerate(mean.errors)}
             # Points that all agree say no more than that the other side has less than one's mass.
             method = Method.IMPORTANCE if whole.method == Method.EXACT else whole.method
@@ -59,6 +72,21 @@ def _share(problem: Problem, base: Fit, inequalities: Inequalities, budget: Budg
     share = replace(inside, log_value=inside.log_value - whole.log_value)
     require_share(replace(share, mcse=float(np.hypot(inside.mcse, whole.mcse))), inequalities.text)
     return RegionShare(share.log_value, shared, inside.mcse, inside.method, inside)
+
+
+def _mean_within(
+    sample: WeightedSample, indicator: Callable[[Array], Array], target_mcse: float
+) -> Average | None:
+    """None if too few draws lie inside. More of a latent block's cost far less than an integral there."""
+    mean, allowed = log_mean(sample, indicator), target_mcse / 2
+    if isinstance(sample, LatentSample):
+        allowed = 0.9 * target_mcse
+        shortfall = max(
+            (mean.mcse / allowed) ** 2, _FEWEST_IN_REGION / (mean.effective_size + 1e-9)
+        )
+        if shortfall <= _MOST_SAMPLES:
+            mean = sample.refined(mean, indicator, math.ceil(_SPARE * shortfall))
+    return mean if mean.effective_size >= _FEWEST_IN_REGION and mean.mcse <= allowed else None
 
 
 def integral_inside(

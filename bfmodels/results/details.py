@@ -39,6 +39,12 @@ class Entry:
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", str(self.method))
 
+    def is_point_in(self, other: Entry) -> bool:
+        """Whether it fixes something that the other leaves free."""
+        own, extra = self.wording, self.fixed.keys() - other.fixed.keys()
+        is_related = bool(own.claim or not own.model or extra & set(other.wording.free))
+        return len(self.fixed) > len(other.fixed) and is_related
+
     @classmethod
     def of(cls, found: Evidence) -> Entry:
         posterior = found.posterior or StoredPosterior("only the evidence is known.", found.idata)

@@ -34,9 +34,9 @@ def described(model: pm.Model, roles: dict[str, str]) -> tuple[str, Wording]:
     lines += [f"{x.name} = {reader.function_of(x)}" for x in model.deterministics]
     lines += [f"{x.name} ~ Potential({reader.function_of(x)})" for x in model.potentials]
     priors = [f"{rv.name} had {distribution_in_words(stated[rv])}" for rv in model.free_RVs]
+    noun = "likelihood for {}" if len(model.observed_RVs) > 1 else "likelihood"
     likelihoods = [
-        f"{distribution_in_words(stated[rv], f'likelihood for {rv.name}')}"
-        for rv in model.observed_RVs
+        distribution_in_words(stated[rv], noun.format(rv.name)) for rv in model.observed_RVs
     ]
     for each in model.potentials:
         on = in_a_list(reader.inputs(each))
@@ -46,7 +46,9 @@ def described(model: pm.Model, roles: dict[str, str]) -> tuple[str, Wording]:
             likelihoods.append(f"a custom likelihood ({each.name}) of {on or 'no parameter'}")
     sizes = {name: len(np.atleast_1d(x)) for name, x in observed_values(model).items()}
     sample = in_a_list(f"{counted(size, 'observation')} of {x}" for x, size in sizes.items())
-    return "\n".join(lines), Wording(sample, in_a_list(likelihoods), tuple(priors))
+    return "\n".join(lines), Wording(
+        sample, in_a_list(likelihoods), tuple(priors), free=tuple(x.name for x in model.free_RVs)
+    )
 
 
 class _Reader:

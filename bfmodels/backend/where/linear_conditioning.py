@@ -24,7 +24,7 @@ from bfmodels.backend.where.equalities import Restricted
 from bfmodels.backend.where.expressions import Vocabulary
 from bfmodels.backend.where.linear_forms import Equations, equations_of, is_gaussian
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError, ModelError
+from bfmodels.core.errors import InputError
 from bfmodels.core.where_parser import Relation
 from bfmodels.core.wording import CONDITIONED
 
@@ -89,11 +89,6 @@ def _independent(model: pm.Model, parts: list[Equations], text: str) -> Equation
 def _require_a_conditional(
     model: pm.Model, tied: list[Variable], before: list[Variable], text: str
 ) -> None:
-    for rv in (x for x in tied if family(x) in ("Flat", "HalfFlat")):
-        raise ModelError(
-            f"{text!r} is about {rv.name!r}, whose prior is improper, so it has no Bayes factor. "
-            "Test a difference, or give that a proper prior, as glm(priors=) and declare() do."
-        )
     are_plain = not before and all(
         is_elementwise(rv) and (x is None or keeps_support(rv, x))
         for rv, x in ((rv, model.rvs_to_transforms[rv]) for rv in tied)

@@ -14,7 +14,7 @@ from bfmodels.backend.graph.queries import family
 from bfmodels.backend.graph.shapes import Probe
 from bfmodels.backend.where.expressions import Vocabulary, parameters_of
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError
+from bfmodels.core.errors import InputError, ModelError
 from bfmodels.core.where_parser import Relation
 
 MOST_ELEMENTS = 2_000
@@ -76,6 +76,11 @@ def _read(model: pm.Model, gap: Variable, text: str) -> Equations | None:
         if is_discrete(rv) or (is_gaussian(model, rv) and not is_affine):
             return None
         (linear if is_affine else scales).append(rv)
+    for rv in (x for x in linear if family(x) in ("Flat", "HalfFlat")):
+        raise ModelError(
+            f"{text!r} is about {rv.name!r}, whose prior is improper, so it has no Bayes factor. "
+            "Test a difference, or give that a proper prior, as glm(priors=) and declare() do."
+        )
     if not linear:
         return None if scales else Equations({}, -np.where(np.abs(base[0]) > slack, base[0], 0))
     if scales and not all(is_gaussian(model, rv) for rv in linear):

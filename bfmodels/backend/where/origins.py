@@ -54,6 +54,7 @@ def is_about_level(vocabulary: Vocabulary, relation: Relation, intercept: str) -
     nodes = (x for side in (relation.left, relation.right) for x in ast.walk(side))
     numbers = [x.value for x in nodes if isinstance(x, ast.Constant) and is_number(x.value)]
     far, probe = 1e4 * (1 + np.abs([0.0, *numbers]).max()), Probe(model, gap)  # type: ignore[arg-type]
-    examples = {rv: np.repeat(x, 2, axis=0) for rv, x in probe.examples(1).items()}
-    signs = np.sign(probe(examples | {level: np.array([-far, far])}))
-    return bool(np.any(signs[0] * signs[1] < 0))
+    # With effects of either sign, and at a level whose exponential is finite as well as a farther one.
+    examples = {rv: np.concatenate([x, x, -x, -x]) for rv, x in probe.examples(1).items()}
+    signs = np.sign([probe(examples | {level: x * np.array([-1, 1, -1, 1])}) for x in (far, 600.0)])
+    return bool(np.any((signs[:, 0] * signs[:, 1] < 0) & (signs[:, 2] * signs[:, 3] < 0)))

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.default_tests.shared.effects import EffectLine
@@ -70,11 +71,15 @@ class TStatistics:
     def line(self, prior: BellPrior, pieces: Array) -> EffectLine:
         estimates = self.t / np.sqrt(self.size)
         precisions = 1 / (1 / self.size + estimates**2 / (2 * self.df))
-        if self.log_weights is not None:
-            precisions = precisions * np.exp(self.log_weights)
-        centre = float(precisions @ estimates / precisions.sum())
-        width = float(precisions.sum() ** -0.5)
-        peaks = [(centre, width), (prior.location, prior.scale)]
+        weights: Any = [np.ones(len(estimates))]
+        if self.log_weights is not None:  # where the effect is free, and under the null
+            fitted = self.log_weights + (self.df + 1) / 2 * np.log1p(self.t**2 / self.df)
+            weights = [softmax(fitted), np.exp(self.log_weights)]
+        peaks = [
+            (float(x @ estimates / x.sum()), float(x.sum() ** -0.5)) for x in weights * precisions
+        ]
+        peaks.insert(1, (prior.location, prior.scale))
+        width = max(width for _, width in peaks[::2])
         return EffectLine(
             self.log_ratio, prior.log_density, peaks, 60 * width, pieces, prior.log_masses(pieces)
         )
@@ -155,6 +160,8 @@ def unequal_variances(difference: float, squares: Array, sizes: Array) -> tuple[
     fitted = log_weights - (df + 1) / 2 * np.log(residual)
     null = log_weights - (df + 1) / 2 * np.log(residual + size * difference**2)
     kept = (null > null.max() - 40) | (fitted > fitted.max() - 40) | (len(null) < 300)
+    # An interval or a prior can hold the effect anywhere between, and the share with it.
+    kept = np.maximum.accumulate(kept) & np.maximum.accumulate(kept[::-1])[::-1]
     error = np.sqrt(residual / df / size)[kept]
     return TStatistics(
         difference / error, size[kept], np.full(len(error), df), null[kept] - logsumexp(null)

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logsumexp, softmax
 
 from bfmodels.core.arrays import Array
-from bfmodels.estimators.estimate import Average
+from bfmodels.estimators.estimate import Average, log_mean
 from bfmodels.estimators.latent.inner import InnerIntegral
 from bfmodels.estimators.latent.proposal import OuterProposal
 from bfmodels.estimators.special.nested_sample import NestedSample
@@ -62,6 +63,19 @@ class LatentSample:
 
     def log_means(self, log_functions: Callable[[Array], Array]) -> list[Average]:
         return self._sample.log_means(log_functions)
+
+    def refined(
+        self, first: Average, log_function: Callable[[Array], Array], count: int
+    ) -> Average:
+        """A mean over so many independent samples, of which this one gave the ``first``."""
+        others = (replace(self, seed=self.seed + n) for n in range(1, count))
+        means = [first, *(log_mean(each, log_function) for each in others)]
+        logs = np.array([each.log_value for each in means])
+        errors = np.concatenate(
+            [x.errors * share for x, share in zip(means, softmax(logs), strict=True)]
+        )
+        size = sum(each.effective_size for each in means)
+        return Average(float(logsumexp(logs) - np.log(count)), errors, size)
 
     def __getstate__(self) -> dict[str, object]:
         return {

@@ -87,7 +87,7 @@ def draw_from(
 ) -> Array:
     """Draws within rows of edges, from panels that are halved until none holds much of the mass."""
     low, high = edges[:, :-1].ravel(), edges[:, 1:].ravel()
-    low, width = low[high > low], (high - low)[high > low]
+    low, width = low[high > low], high[high > low] - low[high > low]
     logs = log_density(low + width / 2)
     for step in range(80):
         masses = logs + np.log(width)

@@ -14,8 +14,9 @@ def free_and_other(scores: Scores, details: Details, a: str, b: str) -> tuple[st
     if isinstance(names, ModelNames):
         first, second = (len(names.terms_of(scores.position(name))) for name in (a, b))
         return (b, a) if second > first else (a, b)
-    if len(entries[a].fixed) != len(entries[b].fixed):
-        return (b, a) if len(entries[a].fixed) > len(entries[b].fixed) else (a, b)
+    for free, other in ((a, b), (b, a)):
+        if entries[other].is_point_in(entries[free]):
+            return free, other
     if not (entries[a].wording.tested or entries[b].wording.tested):
         return (a, b) if scores.log_bf(scores.position(a), scores.position(b)) >= 0 else (b, a)
     for name in (a, b, *names):
@@ -32,6 +33,7 @@ def tested_keys(scores: Scores, details: Details, a: str, b: str) -> list[str]:
         return [term for term in scores.names.terms if (term in first) != (term in second)]
     one, other = details.entries[a], details.entries[b]
     fixed = [x for x in (*one.fixed, *other.fixed) if one.fixed.get(x) != other.fixed.get(x)]
+    fixed *= one.is_point_in(other) or other.is_point_in(one)
     return list(dict.fromkeys([*one.wording.tested, *other.wording.tested, *fixed]))
 
 

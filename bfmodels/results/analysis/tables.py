@@ -63,10 +63,13 @@ def alternative_and_null(scores: Scores, details: Details) -> tuple[str, str]:
             f"bf10 needs two hypotheses, or the names H1 and H0, and here are {len(names):,} others. "
             f"Use .bf(a, b){way}."
         )
-    null, other = sorted(
-        names, key=lambda x: (x != "H0", x == "H1", -len(details.entries[x].fixed))
+    first, second = names
+    is_second_null = (
+        details.entries[second].is_point_in(details.entries[first])
+        and first != "H0"
+        and second != "H1"
     )
-    return other, null
+    return (first, second) if is_second_null or second == "H0" or first == "H1" else (second, first)
 
 
 def comparison_table(scores: Scores, details: Details, reference: str | None) -> pd.DataFrame:

@@ -44,15 +44,13 @@ def plot_effects(request: Request) -> Axes:
         text = "{} [{}, {}]".format(*format_quantiles(*interval))
         ax.text(1.02, row, text, transform=ax.get_yaxis_transform(), va="center", fontsize=9)
     are_ratios = all(each.is_ratio for each in shown)
-    if are_ratios:
+    if are_ratios and max(high.max(), 1) > 4 * min(low.min(), 1):
         ax.set_xscale("log")
         ax.xaxis.set_major_locator(
             LogLocator(subs=(1, 2, 5) if high.max() < 300 * low.min() else (1,))
         )
         ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
-        ax.xaxis.set_minor_formatter(
-            FuncFormatter(lambda x, _: f"{x:g}") if high.max() < 3 * low.min() else NullFormatter()
-        )
+        ax.xaxis.set_minor_formatter(NullFormatter())
     if any(each.measure != "parameter" for each in shown):
         ax.axvline(1 if are_ratios else 0, color=GREY, linewidth=0.8, linestyle=":")
     cut = f" (the first {len(shown)} of {len(found):,})" * (len(found) > len(shown))

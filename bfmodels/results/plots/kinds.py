@@ -55,11 +55,7 @@ def _suitable(request: Request, *, has_pair: bool) -> str:
         return "curve"
     if request.details.idata is not None:
         return "model_index"
-    entries = [request.details.entries[name] for name in (request.a, request.b)]
-    first, second = (each.fixed.keys() for each in entries)
-    has_interval = any(each.wording.intervals for each in entries)
-    return (
-        "prior_posterior"
-        if first < second or second < first or has_interval or request.var_name
-        else "probabilities"
-    )
+    first, second = (request.details.entries[name] for name in (request.a, request.b))
+    has_interval = first.wording.intervals or second.wording.intervals
+    is_nested = first.is_point_in(second) or second.is_point_in(first)
+    return "prior_posterior" if is_nested or has_interval or request.var_name else "probabilities"

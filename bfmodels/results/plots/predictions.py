@@ -26,7 +26,8 @@ def plot_posterior_predictive(request: Request) -> Axes:
     require_choice(f"observed variable of {name!r}:", variable, predicted.data_vars)
     seen = np.ravel(observed[variable])
     simulated = predicted[variable].values.reshape(-1, len(seen))[:_MOST_SETS]
-    ax, label = axes(request.ax), plain(f"{name}: 95% of simulated data")
+    ax, label = axes(request.ax), "95% of simulated data"
+    ax.set_title(plain(f"Under {name}"), loc="left", fontsize=10, y=1.1)
     if len(seen) <= _FEW_VALUES:
         places = np.arange(1, len(seen) + 1)
         ends = np.quantile(simulated, [0.025, 0.975], axis=0, method="nearest")

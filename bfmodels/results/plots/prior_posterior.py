@@ -25,8 +25,9 @@ from bfmodels.results.public import public_details
 from bfmodels.results.quantities import Quantity
 from bfmodels.results.text.wording import format_factor, format_quantiles
 
-# Of the peak's height. A density estimated from draws is off by about half of this.
-_MOST_OFF_A_CURVE = 0.06
+# Of the higher dot's height. A density estimated from draws is off by about half of this.
+_MOST_OFF_A_CURVE = 0.08
+_LONGEST_BESIDE_A_WHEEL = 32
 
 
 def plot_prior_posterior(request: Request) -> Axes:
@@ -52,7 +53,7 @@ def plot_prior_posterior(request: Request) -> Axes:
         peak, has_mass = max(peak, np.quantile(prior, 0.98)), has_mass | (prior > 0)
     if point is not None:
         log_bf = float(scores.log_bf(scores.position(free), scores.position(other)))
-        _mark(ax, point, _dots(point, grid, prior, posterior, log_bf, peak))
+        _mark(ax, point, _dots(point, grid, prior, posterior, log_bf))
     marks = [*grid[has_mass][[0, -1]], *([point] if point is not None else ends)]
     for number, (low, high) in enumerate(intervals[1]):
         label = None if number else plain(intervals[0])
@@ -83,16 +84,25 @@ def plot_prior_posterior(request: Request) -> Axes:
 def _chosen(request: Request, details: Details, free: str, other: str) -> Quantity:
     """A standardised effect comes first, since its prior does not depend on the residual sd."""
     source = details.entries[free].posterior
+    bounded = [
+        x[0] for name in (request.a, request.b) for x in details.entries[name].wording.intervals
+    ]
     if request.var_name is None:
         keys = tested_keys(request.scores, details, request.a, request.b)
         standard = [x for x in quantities_of(details, free, Role.STANDARD) if x.term in keys]
-        is_of_terms = details.entries[other].fixed and not details.entries[other].wording.intervals
-        if found := standard * bool(is_of_terms) or tested_quantities(details, free, keys):
+        found = [
+            *standard * bool(details.entries[other].fixed),
+            *tested_quantities(details, free, keys),
+            *standard,
+        ]
+        if found := [x for x in found if not bounded or bounded[0] in (x.label, x.element)]:
             return found[0]
     elements = elements_of(source.draws()["posterior"])
     if not elements:
         raise InputError(f"{free!r} has no free parameter to plot. Choose another with a=.")
-    label = without_quotes(request.var_name or next(iter(elements)))
+    label = without_quotes(
+        request.var_name or next((x for x in bounded if x in elements), next(iter(elements)))
+    )
     if label in elements:
         return Quantity.of_element(label, source.marginal(label, elements[label]))
     quoted = {
@@ -105,7 +115,7 @@ def _chosen(request: Request, details: Details, free: str, other: str) -> Quanti
 
 def _null_point(details: Details, shown: Quantity, free: str, other: str) -> float | None:
     entry = details.entries[other]
-    if len(entry.fixed) <= len(details.entries[free].fixed):
+    if not entry.is_point_in(details.entries[free]):
         return None
     if (known := entry.fixed.get(shown.element or shown.label)) is not None:
         return known
@@ -160,16 +170,17 @@ def _estimated(draws: Array, grid: Array) -> Array:
 
 
 def _dots(
-    point: float, grid: Array, prior: Array | None, posterior: Array, log_bf: float, peak: float
+    point: float, grid: Array, prior: Array | None, posterior: Array, log_bf: float
 ) -> Array | None:
     """Heights whose ratio is the factor. None unless both then lie on their curves, as they do not
     where the hypotheses differ in more than this point."""
     if prior is None or not np.isfinite(log_bf) or abs(log_bf) > 600:
         return None
     curves = np.array([_height_at(point, grid, each) for each in (prior, posterior)])
-    dots = curves[0] * np.exp([0, -log_bf]) if log_bf > 0 else curves[1] * np.exp([log_bf, 0])
-    is_faithful = dots.min() > 0 and np.abs(dots - curves).max() < _MOST_OFF_A_CURVE * peak
-    return dots if is_faithful else None
+    # One dot is on its curve, and the factor places the other.
+    choices = np.array([curves[0] * np.exp([0, -log_bf]), curves[1] * np.exp([log_bf, 0])])
+    misses = np.where(choices.min(axis=1) > 0, np.abs(choices - curves).max(axis=1), np.inf)
+    return choices[misses.argmin()] if misses.min() < _MOST_OFF_A_CURVE * curves.max() else None
 
 
 def _mark(ax: Axes, point: float, dots: Array | None) -> None:
@@ -193,7 +204,9 @@ def _wheel(ax: Axes, log_bf: float, a: str, b: str) -> None:
         f"BF({b} / {a}) = {format_factor(-log_bf)}",
     )
     ax.set_title(plain("\n".join(lines)), loc="left", fontsize=9, y=1.08)
-    wheel, share = ax.inset_axes((0.45, 1.07, 0.16, 0.16)), expit(log_bf)
+    if len(lines[0]) > _LONGEST_BESIDE_A_WHEEL:
+        return
+    wheel, share = ax.inset_axes((0.52, 1.07, 0.16, 0.16)), expit(log_bf)
     edges = {"edgecolor": "black", "linewidth": 0.8}
     wheel.pie(
         [share, 1 - share],

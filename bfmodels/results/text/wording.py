@@ -39,7 +39,7 @@ def format_quantiles(
     values: Iterable[float], errors: Iterable[float], digits: int = 3
 ) -> list[str]:
     """To so many digits of the interval that the last two span, but none that is worth less than
-    twice its error. All end at one place, unless their errors are of different orders."""
+    1.5 of its errors. All end at one place, unless their errors are of different orders."""
     numbers, errors = [float(x) for x in values], [float(x) for x in errors]
     finite = [each for each in numbers if math.isfinite(each)]
     if all(each.is_integer() and abs(each) < 1e9 for each in finite):
@@ -51,7 +51,7 @@ def format_quantiles(
         span = min(span, abs(numbers[-3] - numbers[-2]) or span)
     least = math.floor(math.log10(span) + 0.5) + 1 - digits
     places = [
-        max(least, math.ceil(math.log10(2 * x))) if 0 < x < math.inf else least for x in errors
+        max(least, math.ceil(math.log10(1.5 * x))) if 0 < x < math.inf else least for x in errors
     ]
     return [_ending_at(each, place) for each, place in zip(numbers, places, strict=True)]
 
