@@ -1,6 +1,5 @@
 """A hypothesis with inequalities has its base's evidence, times posterior over prior mass."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -33,7 +32,7 @@ from bfmodels.inference.problem import Problem, within
 
 _ROUGH_POINTS = 1_024
 _FEWEST_IN_REGION = 500
-_MOST_SAMPLES, _SPARE = 64, 1.6  # since the first sample tells its own error only roughly
+_MOST_SAMPLES = 128
 
 
 def fit_region(problem: Problem, base: Fit, budget: Budget) -> Fit:
@@ -78,15 +77,19 @@ def _mean_within(
     sample: WeightedSample, indicator: Callable[[Array], Array], target_mcse: float
 ) -> Average | None:
     """None if too few draws lie inside. More of a latent block's cost far less than an integral there."""
-    mean, allowed = log_mean(sample, indicator), target_mcse / 2
     if isinstance(sample, LatentSample):
-        allowed = 0.9 * target_mcse
+        means, allowed = sample.running_means(indicator), 0.9 * target_mcse
+    else:
+        means, allowed = iter([log_mean(sample, indicator)]), target_mcse / 2
+    for count, mean in enumerate(means, 1):
+        if mean.effective_size >= _FEWEST_IN_REGION and mean.mcse <= allowed:
+            return mean
         shortfall = max(
-            (mean.mcse / allowed) ** 2, _FEWEST_IN_REGION / (mean.effective_size + 1e-9)
+            _FEWEST_IN_REGION / (mean.effective_size + 1e-9), (mean.mcse / allowed) ** 2
         )
-        if shortfall <= _MOST_SAMPLES:
-            mean = sample.refined(mean, indicator, math.ceil(_SPARE * shortfall))
-    return mean if mean.effective_size >= _FEWEST_IN_REGION and mean.mcse <= allowed else None
+        if not count * shortfall <= _MOST_SAMPLES:
+            break
+    return None
 
 
 def integral_inside(

@@ -196,7 +196,7 @@ def test_ids_that_restart_in_each_group():
     assert all(refused(x.rename(columns={"cue": "group"}), "y ~ group * time") for x in apart)
     assert not any(refused(trials(seed, repeats=5, slope=1)) for seed in range(20))
     assert not refused(apart[0], "y ~ cue * time + (1|cue:id)")
-    assert "Within each of the 12 subjects: cue, time." in repr(
+    assert "Within each of the 12 subjects, cue and time varied." in repr(
         bf.anova("y ~ cue * time", trials(), subject="id")
     )
 

@@ -100,7 +100,7 @@ def test_same_seed_same_result():
         (lambda h: bf.compare({"tail": h["tail"]}), "at least two"),
         (lambda h: bf.compare(list(h.values())), "by name"),
         (lambda h: bf.compare(h).bf("haed", "tail"), "Did you mean 'head'"),
-        (lambda h: bf.compare(h).bf10, "'H1'"),
+        (lambda h: bf.compare(h | {"again": h["head"]}).bf10, "two hypotheses"),
         (lambda h: bf.compare(h, method="brige"), "Did you mean 'bridge'"),
         (lambda h: bf.compare(h, prior_probabilities={"head": -1, "tail": 2}), "'head' -1"),
         (lambda h: bf.compare(h, prior_probabilities={"head": 1, "tale": 1}), "'tale'"),

@@ -84,7 +84,8 @@ def test_two_dots_stand_in_the_ratio_of_the_factor(kind, seed, tmp_path):
         assert prior / posterior == pytest.approx(result.bf10, rel=1e-9)
         heights = [curve(live, name) for name in ("Prior", "Posterior")]
         point = live.lines[2].get_xdata()[0]
-        near = [y[np.abs(x - point) < 1e-6].max() for x, y in heights]
+        # At an edge the curve falls to zero on one side.
+        near = [y[np.argsort(np.abs(x - point))[:3]].max() for x, y in heights]
         np.testing.assert_allclose([prior, posterior], near, atol=0.08 * max(near))
 
 

@@ -33,13 +33,13 @@ def test_the_report():
     for part in (
         "SmartDrug > Placebo",
         "SmartDrug = Placebo",
-        "Cauchy(alpha=0, beta=0.707107)",
-        "was 1.189",
+        "Cauchy prior with location 0 and scale 0.7071",
+        "BF+0 = 1.19",
         "anecdotal evidence for H+",
         "numerical integration",
-        "<0.001%",
-        "of delta was 0.3",
-        "of difference was 1.",
+        "below 0.001%",
+        "standardised difference (SmartDrug - Placebo) was 0.3",
+        "mean difference (SmartDrug - Placebo) was 1.",
     ):
         assert part in text
 
@@ -50,7 +50,7 @@ def test_a_report_states_a_models_priors_once_and_in_full():
         pm.Poisson("y", rate * pm.math.exp(shift), observed=[3, 5, 4])
     full = bf.Hypothesis(model)
     text = bf.compare({"H1": full, "H0": full.where("shift = 0")}, **QUIET).report("H1", "H0")
-    assert text.count("rate ~ Gamma(alpha=2, scale=4)") == text.count("sigma=1.2345") == 1
+    assert text.count("shape 2 and scale 4") == text.count("standard deviation 1.23") == 1
 
 
 def test_tests_of_rates_have_prior_predictions():
@@ -70,4 +70,7 @@ def test_arrays_in_a_description():
         pm.CAR("field", np.zeros(2), W=sparse.csr_matrix([[0, 1], [1, 0]]), alpha=0.5, tau=1.0)
         pm.Binomial("y", np.arange(1, 20), pm.Dirichlet("p", [1, 2.5])[0], observed=np.ones(19))
     text = bf.Hypothesis(model).description
-    assert all(part in text for part in ("<sparse matrix>", "a=[1, 2.5]", "n=<19 numbers>, p=f(p)"))
+    assert all(
+        part in text
+        for part in ("<sparse matrix>", "a=[1, 2.5]", "n=<19 numbers>, p=<function of p>")
+    )

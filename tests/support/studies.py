@@ -9,7 +9,7 @@ FULL = "treatment + phase + treatment:phase"
 
 
 def obrien_kaiser():
-    return pd.read_csv(ROOT / "examples" / "obrien_kaiser.csv")
+    return pd.read_csv(ROOT / "tests" / "data" / "obrien_kaiser.csv")
 
 
 def machines():

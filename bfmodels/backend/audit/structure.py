@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pymc as pm
-from pymc.data import MinibatchOp
 from pymc.distributions.simulator import SimulatorRV
 from pymc.logprob.abstract import MeasurableOp
 from pytensor import scalar as ps
@@ -39,6 +38,7 @@ from bfmodels.backend.graph.queries import (
     distribution_parameters,
     family,
     family_of_op,
+    has_minibatches,
     is_exchangeable,
     is_random,
     ops_of,
@@ -116,8 +116,7 @@ def audit_structure(model: pm.Model, roles: Mapping[str, str]) -> Audit:
         _audit_likelihood(audit, model, rv)
     for potential in model.potentials:
         _audit_potential(audit, potential, roles.get(potential.name))
-    graph = ancestors([*model.basic_RVs, *model.potentials, *model.rvs_to_values.values()])
-    if any(isinstance(getattr(each.owner, "op", None), MinibatchOp) for each in graph):
+    if has_minibatches(model):
         audit.problems.append(
             f"The likelihood of {_names(model.observed_RVs)} sees a random pm.Minibatch of the "
             "data. "

@@ -15,6 +15,7 @@ from bfmodels.backend.graph.queries import (
     constant_values,
     distribution_parameters,
     family,
+    has_minibatches,
     is_random,
     observed_values,
 )
@@ -27,6 +28,8 @@ _MOST_NUMBERS = 6
 
 
 def described(model: pm.Model, roles: dict[str, str]) -> tuple[str, Wording]:
+    if has_minibatches(model):  # they have no values to state, and the audit refuses them
+        return "A model of random minibatches", Wording("", "", ())
     stated = {
         rv: _Reader(model, rv in model.observed_RVs).distribution(rv) for rv in model.basic_RVs
     }

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 import pymc as pm
+from pymc.data import MinibatchOp
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.logprob.abstract import MeasurableOp
 from pytensor.graph import Op, Variable
@@ -23,6 +24,11 @@ def constant_values(variables: Sequence[Variable]) -> list[Array]:
 def observed_values(model: pm.Model) -> dict[str, Array]:
     values = constant_values([model.rvs_to_values[rv] for rv in model.observed_RVs])
     return {rv.name: each for rv, each in zip(model.observed_RVs, values, strict=True)}
+
+
+def has_minibatches(model: pm.Model) -> bool:
+    graph = ancestors([*model.basic_RVs, *model.potentials, *model.rvs_to_values.values()])
+    return any(isinstance(getattr(each.owner, "op", None), MinibatchOp) for each in graph)
 
 
 def is_random(expressions: Iterable[Variable], given: Sequence[Variable] = ()) -> bool:

@@ -1,8 +1,9 @@
 """The importance sample of a model with latent coordinates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -64,18 +65,17 @@ class LatentSample:
     def log_means(self, log_functions: Callable[[Array], Array]) -> list[Average]:
         return self._sample.log_means(log_functions)
 
-    def refined(
-        self, first: Average, log_function: Callable[[Array], Array], count: int
-    ) -> Average:
-        """A mean over so many independent samples, of which this one gave the ``first``."""
-        others = (replace(self, seed=self.seed + n) for n in range(1, count))
-        means = [first, *(log_mean(each, log_function) for each in others)]
-        logs = np.array([each.log_value for each in means])
-        errors = np.concatenate(
-            [x.errors * share for x, share in zip(means, softmax(logs), strict=True)]
-        )
-        size = sum(each.effective_size for each in means)
-        return Average(float(logsumexp(logs) - np.log(count)), errors, size)
+    def running_means(self, log_function: Callable[[Array], Array]) -> Iterator[Average]:
+        """Over this sample, and then over ever more independent ones."""
+        means = []
+        for number in count():
+            sample = replace(self, seed=self.seed + number) if number else self
+            means.append(log_mean(sample, log_function))
+            logs = np.array([each.log_value for each in means])
+            shares = softmax(logs) if logs.max() > -np.inf else np.ones(len(logs))
+            errors = np.concatenate([x.errors * y for x, y in zip(means, shares, strict=True)])
+            size = sum(each.effective_size for each in means)
+            yield Average(float(logsumexp(logs) - np.log(len(means))), errors, size)
 
     def __getstate__(self) -> dict[str, object]:
         return {

@@ -186,8 +186,9 @@ def test_a_paragraph_quotes_a_change_point_but_no_label_of_a_row():
     with pm.Model() as labelled:
         high = pm.Bernoulli("z", pm.Beta("share", 1, 1), shape=8)
         pm.Poisson("y", 1 + 4 * high, observed=COUNTS)
-    result = bf.compare({"change": change_point()[0], "labels": labelled}, **QUIET)
-    assert "switch was 4 [" in result.report("change", "labels")
+    poor = bf.declare("Poisson", observed=COUNTS, mu=20)
+    result = bf.compare({"change": change_point()[0], "labels": labelled, "poor": poor}, **QUIET)
+    assert "switch was 4 [" in result.report("change", "poor")
     assert "share was" in result.report("labels", "change")
     assert "z[" not in result.report("labels", "change")
 

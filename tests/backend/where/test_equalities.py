@@ -191,7 +191,7 @@ def test_equalities(build, text, truth, no_mcmc):
 
 
 def test_a_tie_says_whose_prior_it_keeps():
-    assert "under the prior of b" in repr(bf.compare(cut(built(pair), H0="a = b"), **QUIET))
+    assert "both have the prior of b" in repr(bf.compare(cut(built(pair), H0="a = b"), **QUIET))
 
 
 def test_savage_dickey_agrees_with_bridge_sampling_in_a_hierarchy():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bfmodels as bf
-from bfmodels.results.analysis.tables import posterior_summary
+from bfmodels.results.analysis.estimates import posterior_summary
 from tests.default_tests.test_values import repeated
 from tests.support.helpers import sample
 
@@ -29,4 +29,4 @@ def test_a_report_needs_no_sampler(no_mcmc):
     result = bf.anova("y ~ cue * load", strong, subject="id")
     effects = result.summary("cue")["median"].filter(like="cue_effect")
     assert np.ptp(effects) == pytest.approx(np.ptp(strong.groupby("cue")["y"].mean()), abs=0.1)
-    assert "cue_effect" in result.report()
+    assert "the difference for cue (" in result.report()

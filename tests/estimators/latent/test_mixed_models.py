@@ -76,7 +76,8 @@ def test_the_stated_errors_hold(start):
 @pytest.fixture(scope="module")
 def sleep():
     data = pd.read_csv(ROOT / "tests" / "data" / "sleepstudy.csv")
-    full = bf.glm("Reaction ~ Days + (1 + Days|Subject)", data)
+    normal = bf.Prior("Normal", mu=0, sigma=0.5)
+    full = bf.glm("Reaction ~ Days + (1 + Days|Subject)", data, effect_prior=normal)
     cuts = {"H0": full.where("Days = 0"), "steep": full.where("Days > 10")}
     return data, bf.compare({"H1": full, **cuts}, **QUIET)
 

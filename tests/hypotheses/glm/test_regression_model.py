@@ -45,7 +45,14 @@ def test_the_documented_default_priors(data, no_mcmc):
 
         return np.log(integrate.quad(given, 0.3, 4, epsabs=0)[0])
 
-    assert_log_bf(log_bf(bf.glm("y ~ x", data), "x = 0"), "H1", "H0", evidence(0.5) - evidence(0))
+    normal = bf.glm("y ~ x", data, effect_prior=bf.Prior("Normal", mu=0, sigma=0.5))
+    assert_log_bf(log_bf(normal, "x = 0"), "H1", "H0", evidence(0.5) - evidence(0))
+    # A Cauchy is a normal whose sd is its scale over the size of a standard normal.
+    logs = np.arange(-7, 2, 0.5)
+    weights = 2 * 0.5 * np.exp(logs) * stats.norm.pdf(np.exp(logs))
+    cauchy = special.logsumexp([evidence(0.5 / np.exp(x)) for x in logs], b=weights)
+    default = log_bf(bf.glm("y ~ x", data), "x = 0")
+    assert_log_bf(default, "H1", "H0", cauchy - evidence(0), slack=1e-3)
 
 
 OUTCOMES = {
@@ -72,6 +79,7 @@ def test_dropping_a_term_is_setting_it_to_zero(data, family, outcome, no_mcmc):
 
 def test_a_new_family_is_one_row(data, monkeypatch):
     probit = families.Family(
+        "probit",
         "probit",
         outcomes.BINARY,
         pm.Bernoulli,
