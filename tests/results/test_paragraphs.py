@@ -144,6 +144,7 @@ def test_digits_follow_the_error():
         "0.52",
         "0.75",
     ]
+    assert format_quantiles([2.43, 1.03, 6.2], [0.018, 0.02, 0.09]) == ["2.4", "1.0", "6"]
     assert format_quantiles([2_631.5, -0.2, 7_140.1], [20] * 3) == ["2600", "0", "7100"]
     assert format_quantiles([2.5e-12, 1.25e-12, 4e-12], [0] * 3) == [
         "2.50e-12",

@@ -39,16 +39,17 @@ def format_quantiles(
     values: Iterable[float], errors: Iterable[float], digits: int = 3
 ) -> list[str]:
     """To so many digits of the interval that the last two span, but none that is worth less than
-    1.5 of its errors. All end at one place, unless their errors are of different orders."""
+    1.5 of its errors. All end at one place, unless one end is far less sure than the rest."""
     numbers, errors = [float(x) for x in values], [float(x) for x in errors]
     finite = [each for each in numbers if math.isfinite(each)]
     if all(each.is_integer() and abs(each) < 1e9 for each in finite):
         return [f"{each:.0f}" for each in numbers]
     span = min(filter(None, [max(finite[-2:]) - min(finite[-2:]), max(map(abs, finite))]))
-    if not 0 < 10 * errors[-3] < max(errors):
-        errors = [max(errors)] * len(errors)
+    nearer = abs(numbers[-3] - numbers[-2]) or span
+    if errors[-3] > 0 and (10 * errors[-3] < max(errors) or nearer < 30 * max(errors)):
+        span = min(span, nearer)  # a long tail's error would leave the rest without digits
     else:
-        span = min(span, abs(numbers[-3] - numbers[-2]) or span)
+        errors = [max(errors)] * len(errors)
     least = math.floor(math.log10(span) + 0.5) + 1 - digits
     places = [
         max(least, math.ceil(math.log10(1.5 * x))) if 0 < x < math.inf else least for x in errors
