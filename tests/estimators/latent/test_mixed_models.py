@@ -97,7 +97,11 @@ def test_draws_regions_and_curves_follow_the_whole_model(sleep):
         assert float(abs(own - other).max()) < 0.3 * float(trace[name].std(("chain", "draw")).max())
     share = np.exp(result.diagnostics["steep"]["log_posterior_mass"])
     assert share == pytest.approx(float((trace["Days"] > 10).mean()), abs=0.05)
-    wide = bf.glm("Reaction ~ Days + (1 + Days|Subject)", data, scale=0.7)
+    wide = bf.glm(
+        "Reaction ~ Days + (1 + Days|Subject)",
+        data,
+        effect_prior=bf.Prior("Normal", mu=0, sigma=0.7),
+    )
     again = bf.compare({"H1": wide, "H0": wide.where("Days = 0")}, **QUIET)
     curve = bf.compare_terms(result.hypotheses["H1"], **QUIET).sensitivity(scale=[0.5, 0.7])
     assert float(curve.log_bf("Days", "H0")[1]) == pytest.approx(again.log_bf("H1", "H0"), abs=0.03)
