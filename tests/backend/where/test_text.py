@@ -50,7 +50,7 @@ def mixed():
         ("sigma = 1 and sigma = 2", "conflict"),
         ("alpha[0] = alpha[1] and alpha[1] = alpha[0]", "cycle"),
         ("parent = child", "cycle"),
-        ("gap * sigma = 1 + sigma ** 2", "reparameterise"),
+        ("gap * sigma = 1 + sigma ** 2", "is not linear.*Tie one parameter"),
         ("parent ** 2 = 1", "several values"),
         ("sigma = 1 or sigma = 2", "'or'"),
         pytest.param("sigma > 0 and " * 1000, "longer than", id="too long"),
