@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,12 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.data.alignment import index_of, is_positional
 from bfmodels.data.columns import as_array, as_numbers, library_of, number_in
-from bfmodels.data.labels import as_factor, label_key
+from bfmodels.data.labels import as_factor
 from bfmodels.data.statistics import require_counts
+from bfmodels.data.summaries import names_a_total
 from bfmodels.data.tables import Table
 
 MOST_CELLS = 1_000_000
-_TOTAL = re.compile(r"\b(all|totals?|sum|overall|margin)\b")
 _LABEL_COLUMN = re.compile(
     r"(unnamed.*|index|id|row|level|group|category|condition|dose|age|year|time|grade|stage|)"
 )
@@ -124,11 +123,12 @@ def _cleaned(lines: Array, labels: Any, kind: str) -> tuple[Array, tuple[str, ..
     """Rows of one label are added up, and those with no label or no count are left out."""
     notes: tuple[str, ...] = ()
     _require_no_margin(lines, [""] * len(lines) if labels is None else list(labels), kind)
-    factor = None
     if labels is not None:
-        with suppress(InputError):  # labels with two readings stay as they were tabulated
-            factor = as_factor(np.fromiter(labels, object, len(lines)), f"The list of {kind}s")
-    if factor is not None:
+        try:
+            column = np.fromiter(labels, object, len(lines))
+            factor = as_factor(column, f"The list of {kind}s", are_tabulated=True)
+        except InputError as error:
+            raise InputError(f"{error} To take the table as it is, pass .to_numpy().") from None
         named = factor.codes >= 0
         if lost := lines[~named].sum():
             notes = (f"{lost:,.0f} cases in a {kind} with a missing label were left out.",)
@@ -154,7 +154,7 @@ def _require_no_margin(lines: Array, labels: list[Any], kind: str) -> None:
         is_unlikely = np.sum(np.log(4 * np.pi * line)) / 2 > -np.log(_CHANCE)
         is_outer = len(used) > 2 and place in used[[0, -1]]
         is_real = is_outer and is_unlikely and np.linalg.matrix_rank(lines) > 1
-        if is_real or _TOTAL.search(label_key(labels[place])):
+        if is_real or names_a_total(labels[place]):
             raise InputError(
                 f"The table includes its margins: {kind} {labels[place] or int(place)!r} is the sum "
                 f"of the others. Leave out the totals; or if it is a category, move it inwards."

@@ -17,6 +17,7 @@ from bfmodels.data.formulas import Formula, Product, backtick_hint, parse_formul
 from bfmodels.data.labels import Factor, as_factor, crossed, is_ordered
 from bfmodels.data.predictors import as_predictor
 from bfmodels.data.rows import Rows
+from bfmodels.data.summaries import labels_of, require_no_summary_row
 from bfmodels.data.tables import Table
 from bfmodels.data.terms import Coding, Term, random_name, term_name
 from bfmodels.data.variables import Reading, Variable, computed, is_truth, sources
@@ -113,6 +114,10 @@ def read_frame(
         for source in _sources(wanted)
     }
     used = _complete(read)
+    labels = [*labels_of(table), *(column for _, column in table.columns(len(used)))]
+    for (name, _), column in read.items():
+        if not isinstance(column, Factor):
+            require_no_summary_row(column, f"The column {name!r}", labels, used)
     notes += tuple(note for each in read.values() for note in getattr(each, "notes", ()))
     read = {key: x.select(used) if isinstance(x, Factor) else x[used] for key, x in read.items()}
     values: dict[Variable, Any] = {

@@ -73,12 +73,19 @@ def label_key(label: Any) -> str:
     return _plain(label).casefold()
 
 
-def as_factor(values: Any, name: str, *, are_ids: bool = False) -> Factor:
-    """Each level takes its commonest spelling. Ids are never merged by case, nor shown in notes."""
+def as_factor(
+    values: Any, name: str, *, are_ids: bool = False, are_tabulated: bool = False
+) -> Factor:
+    """Each level takes its commonest spelling. Ids are never merged by case, nor shown in notes.
+
+    Codes that differ by case, as genotypes do, stay apart if the user has tabulated them apart.
+    """
     codes, distinct = _factorised(values, name)
     spellings: dict[str, Counter[Any]] = defaultdict(Counter)
     originals: dict[str, Any] = {}
     keys = [label_key(label) for label in distinct]
+    if are_tabulated:
+        keys = _with_codes_apart(distinct, keys)
     for label, key, count in zip(distinct, keys, np.bincount(codes[codes >= 0]), strict=True):
         spellings[key][_spelling(label)] += int(count)
         originals.setdefault(key, label)
@@ -97,6 +104,17 @@ def as_factor(values: Any, name: str, *, are_ids: bool = False) -> Factor:
     changed = [(x, levels[key]) for x, key in text if levels.get(key, x) != x]
     notes = _notes(name, blank, changed, are_ids or may_name_people(name, len(levels), ()))
     return Factor(recode[codes], [levels[key] for key in order], notes)
+
+
+def _with_codes_apart(labels: list[Any], keys: list[str]) -> list[str]:
+    firsts: dict[str, str] = {}
+    forms = [_plain(label) for label in labels]
+    codes = {
+        key
+        for form, key in zip(forms, keys, strict=True)
+        if (first := firsts.setdefault(key, form)) != form and not _differ_in_a_word(first, form)
+    }
+    return [form if key in codes else key for form, key in zip(forms, keys, strict=True)]
 
 
 def _factorised(values: Any, name: str) -> tuple[Array, list[Any]]:

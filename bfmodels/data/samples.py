@@ -11,6 +11,7 @@ from bfmodels.data.columns import as_numbers, dropped_rows_note, require_usable_
 from bfmodels.data.frames import read_frame
 from bfmodels.data.labels import Factor, level_position, listed
 from bfmodels.data.statistics import Layout, label_of, on_the_same_labels, paired_samples, sample_of
+from bfmodels.data.summaries import require_no_summary_row
 from bfmodels.data.variables import Reading
 
 _CODINGS = ([0, 1], [1, 2], [-1, 1], [-0.5, 0.5])
@@ -179,6 +180,8 @@ def from_dataarrays(x: Any, y: Any, paired: bool, dim: str) -> Samples:
     groups = [as_numbers(each.transpose(dim, *others).values, "The data") for each in given]
     for each in groups:
         require_usable_units(each, "The data")
+        if each.size:
+            require_no_summary_row(each.reshape(len(each), -1)[:, 0], "The data")
     groups = [groups[0] - groups[1]] if paired else groups
     coords = {name: x.copy(deep=True) for name, x in given[0].coords.items() if dim not in x.dims}
     labels = ("x", "y") if y is not None else (f"mean of {label_of(x, 'x')}",)

@@ -10,6 +10,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.data.alignment import aligned, is_positional
 from bfmodels.data.columns import as_numbers, library_of, require_usable_units
+from bfmodels.data.summaries import labels_of, require_no_summary_row
 
 MOST_TESTS = 20_000_000
 MOST_COUNT = 1e13
@@ -122,6 +123,7 @@ def sample_of(values: Any, name: str) -> Array:
             "tests, pass a DataArray and dim=."
         )
     require_usable_units(numbers, name)
+    require_no_summary_row(numbers, name, labels_of(values))
     return numbers
 
 

@@ -16,7 +16,15 @@ from bfmodels.core.methods import Method
 from bfmodels.core.prior import Prior, as_prior, in_pymc_terms
 from bfmodels.core.wording import counted, distribution_in_words
 from bfmodels.data.columns import dropped_rows_note
-from bfmodels.data.labels import Factor, as_factor, declared_labels, label_key, level_position
+from bfmodels.data.labels import (
+    Factor,
+    as_factor,
+    declared_labels,
+    label_key,
+    level_position,
+    listed,
+)
+from bfmodels.data.rows import may_name_people
 from bfmodels.data.statistics import Layout, broadcast, require_counts
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effect_record import EffectTest
@@ -104,7 +112,12 @@ def _outcomes(column: Any, success: Any) -> tuple[Array, tuple[str, ...]]:
     if not len(codes):
         raise InputError("The column of outcomes has no values.")
     notes = (*labels.notes, *dropped_rows_note(len(labels.codes) - len(codes)))
-    return _successful_levels(labels, success, column)[codes].astype(float), notes
+    is_success = _successful_levels(labels, success, column)
+    failures = [x for x, counts in zip(labels.levels, is_success, strict=True) if not counts]
+    if success is not None and len(failures) > 1:
+        shown = "" if may_name_people("", len(failures), ()) else f": {listed(failures)}"
+        notes += (f"{len(failures):,} different outcomes were counted as failures{shown}.",)
+    return is_success[codes].astype(float), notes
 
 
 def _successful_levels(labels: Factor, success: Any, column: Any) -> Array:

@@ -14,6 +14,7 @@ from bfmodels.data.alignment import aligned, in_order_of, index_of
 from bfmodels.data.columns import as_numbers, dropped_rows_note, require_finite
 from bfmodels.data.labels import Factor, as_factor, label_key
 from bfmodels.data.rows import FEWEST_ROWS, Rows, may_name_people
+from bfmodels.data.summaries import labels_of, require_no_summary_row
 from bfmodels.data.tables import Table
 from bfmodels.hypotheses.hypothesis import Hypothesis
 
@@ -73,6 +74,10 @@ class Declared(Hypothesis):
         self.data = _data(observed)
         self.groups = {name: _groups(name, labels, self.data) for name, labels in by.items()}
         self.parameters = {name: self._setting(name, value) for name, value in parameters.items()}
+        if self.data.ndim == 1:
+            named = np.all([each.codes >= 0 for each in self.groups.values()], axis=0)
+            labels = [*labels_of(observed), *by.values()]
+            require_no_summary_row(self.data, "observed", labels, named if by else None)
         complete = self._drop_incomplete_rows()
         super().__init__(self._build())
         notes += tuple(note for each in self.groups.values() for note in each.notes)

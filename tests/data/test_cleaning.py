@@ -302,3 +302,9 @@ def chained(times):
 def test_limits_come_before_the_work(call, message):
     with pytest.raises(bf.InputError, match=message):
         call()
+
+
+def test_a_third_outcome_is_named_as_a_failure():
+    result = bf.binomial_test(["hit"] * 7 + ["miss", "miss", "late"], success="hit")
+    assert result.bf10 == bf.binomial_test(7, 10).bf10
+    assert "counted as failures: 'late', 'miss'" in str(result)

@@ -46,3 +46,17 @@ def test_one_table_in_many_forms(table):
 def test_what_may_not_be_counts_is_refused(table, message):
     with pytest.raises(bf.InputError, match=message):
         bf.contingency_test(table, sampling="joint")
+
+
+@pytest.mark.parametrize("stray", ["yes.", "<b>yes</b>", "**yes**", "null"])
+def test_a_stray_label_is_no_category(stray):
+    table = pd.crosstab(np.array([stray, *ROWS[1:]]), COLUMNS)
+    for each in (table, table.T):
+        with pytest.raises(bf.InputError, match=r"The list of (rows|columns).*to_numpy"):
+            bf.contingency_test(each, sampling="joint")
+
+
+def test_codes_stay_apart_while_words_are_cleaned():
+    table = pd.DataFrame([[12, 5, 3], [4, 9, 11], [1, 2, 3], [5, 1, 1]], ["Aa", "aa", "no", "No "])
+    clean = bf.contingency_test([[12, 5, 3], [4, 9, 11], [6, 3, 4]], sampling="joint")
+    assert bf.contingency_test(table, sampling="joint").bf10 == pytest.approx(clean.bf10)

@@ -10,6 +10,7 @@ from bfmodels.core.errors import InputError, require_positive
 from bfmodels.core.prior import Prior
 from bfmodels.data import samples as reading
 from bfmodels.data.statistics import Layout, broadcast, require_counts
+from bfmodels.data.summaries import labels_of, require_no_summary_row
 from bfmodels.default_tests.shared.effects import checked_interval
 from bfmodels.default_tests.ttests.t_moments import Moments, require_rows
 from bfmodels.default_tests.ttests.t_record import TTest
@@ -134,6 +135,7 @@ def meta_ttest(
     t, sizes, _ = _statistics(t, n1, n2)
     if t.ndim > 1 or t.size > 10_000:
         raise InputError("meta_ttest takes one t for each of up to 10,000 studies.")
+    require_no_summary_row(sizes[0].ravel(), "n1", labels_of(n1))
     return TTest(
         f"Meta-analytic t test of {t.size} studies",
         Moments.of_statistics(t.ravel(), [each.ravel() for each in sizes]),
