@@ -13,6 +13,7 @@ from bfmodels.backend.density.conjugate import Conjugate, conjugate_form
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
 from bfmodels.backend.density.space import Space
+from bfmodels.backend.density.support import excludes_the_data
 from bfmodels.backend.discrete.summed_density import summed
 from bfmodels.backend.graph.queries import (
     distribution_parameters,
@@ -104,8 +105,10 @@ class Snapshot:
             if impossible.any() and name in data:
                 by_row = impossible.shape == data[name].shape
                 rows = data[name][impossible] if by_row else data[name]
-                is_certain = not self.space.dim or (
-                    by_row and self._is_fixed(name, impossible, probes)
+                is_certain = (
+                    not self.space.dim
+                    or (by_row and self._is_fixed(name, impossible, probes))
+                    or excludes_the_data(self.density, probes, always=True).all()
                 )
                 raise (RuledOutError if is_certain else InputError)(
                     f"The data of {name!r} lie outside the support of its likelihood, whatever the "

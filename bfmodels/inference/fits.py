@@ -77,8 +77,8 @@ class Fits:
             Fit(problem, Estimate(-np.inf, 0.0, Method.EXACT)) if is_ruled_out else self.of(problem)
         )
         found = _whole_evidence(fit)
-        if found.log_evidence == -np.inf:
-            return replace(found, mcse=0.0, shared_errors={}, posterior=None)
+        if found.log_evidence == -np.inf or (fit.share and fit.share.log_value == -np.inf):
+            return replace(found, log_evidence=-np.inf, mcse=0.0, shared_errors={}, posterior=None)
         return found if fit.share is None else _cut_to_region(found, fit, self._options)
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from bfmodels.backend.density.support import excludes_the_data
 from bfmodels.backend.discrete.summed_density import summed
 from bfmodels.backend.reductions.noncentring import NonCentring
 from bfmodels.backend.reductions.summing_out import reading, with_labels
@@ -13,7 +14,7 @@ from bfmodels.backend.snapshot import Snapshot
 from bfmodels.backend.where.inequalities import Inequalities
 from bfmodels.backend.where.region_mass import box_mass, require_share
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError
+from bfmodels.core.errors import EstimationError
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import (
     Average,
@@ -66,11 +67,30 @@ def _share(problem: Problem, base: Fit, inequalities: Inequalities, budget: Budg
             # Points that all agree say no more than that the other side has less than one's mass.
             method = Method.IMPORTANCE if whole.method == Method.EXACT else whole.method
             return RegionShare(mean.log_value, shared, 1 / mean.effective_size, method)
-    inside = integral_inside(base, inequalities, budget, problem.rng("inside"))
+    try:
+        inside = integral_inside(base, inequalities, budget, problem.rng("inside"))
+    except EmptyRegionError:
+        _require_refuted(problem.snapshot, inequalities, problem.rng("refuted"))
+        return RegionShare(-np.inf, {}, 0.0, Method.EXACT)
     del shared[base.problem.token]  # the base's own integral drops out, and with it that error
     share = replace(inside, log_value=inside.log_value - whole.log_value)
     require_share(replace(share, mcse=float(np.hypot(inside.mcse, whole.mcse))), inequalities.text)
     return RegionShare(share.log_value, shared, inside.mcse, inside.method, inside)
+
+
+def _require_refuted(
+    snapshot: Snapshot, inequalities: Inequalities, rng: np.random.Generator
+) -> None:
+    """No path from the posterior led into the region. That must be for the likelihood's support."""
+    region, prior = inequalities.on(snapshot.space), snapshot.prior_points
+    tried = [prior.dispersed(_ROUGH_POINTS, rng), prior.overdispersed(_ROUGH_POINTS, rng, 2)]
+    points = finite_rows(np.concatenate([*tried, *(each.witnesses for each in region.pieces)]))
+    points = points[region.contains(points)]
+    if not (len(points) and excludes_the_data(snapshot.density, points).all()):
+        raise EstimationError(
+            f"The data are so unlikely wherever {inequalities.text!r} holds that their density "
+            "cannot be told from zero. Leave that hypothesis out, or write the likelihood in logs."
+        )
 
 
 def _mean_within(
@@ -100,20 +120,16 @@ def integral_inside(
     density = summed(snapshot.density, *inequalities.on_labels(snapshot.space))
     space, points = density.space, points[:, density.space.columns]
     integral = Integral(lambda: density.target, rough=lambda *_: points)
-    try:
-        if inequalities.cuts_a_sum:
-            inside = _of_a_cut_sum(integral, snapshot, budget, rng)
-        else:
-            reduction = NonCentring.apply(space, integral, rng) if fit.is_noncentred else None
-            if reduction is not None:
-                integral, space = reduction.integral, reduction.space
-            target, rough = integral.target, integral.typical_points(_ROUGH_POINTS, rng)
-            inside = integrate_region(
-                target, inequalities.on(space), rough, budget=budget.started(target), rng=rng
-            )
-            inside = in_other_coordinates(inside, reduction.leave) if reduction else inside
-    except EmptyRegionError:
-        raise InputError(f"The data are impossible wherever {inequalities.text!r} holds.") from None
+    if inequalities.cuts_a_sum:
+        return with_labels(density, _of_a_cut_sum(integral, snapshot, budget, rng), rng)
+    reduction = NonCentring.apply(space, integral, rng) if fit.is_noncentred else None
+    if reduction is not None:
+        integral, space = reduction.integral, reduction.space
+    target, rough = integral.target, integral.typical_points(_ROUGH_POINTS, rng)
+    inside = integrate_region(
+        target, inequalities.on(space), rough, budget=budget.started(target), rng=rng
+    )
+    inside = in_other_coordinates(inside, reduction.leave) if reduction else inside
     return with_labels(density, inside, rng)
 
 

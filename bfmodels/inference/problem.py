@@ -216,7 +216,9 @@ class Problems:
 
 
 def _slice(parent: Problem, frozen: Nested) -> Slice | None:
-    """Only where the set variables have plain priors, so that the parent's audit still holds."""
+    """Only where the set variables have plain priors, so that the parent's audit still holds, and
+    the data are possible.
+    """
     snapshot, assignments = parent.snapshot, frozen.restriction.assignments
     unnormalised: set[Any] = {
         *snapshot.audit.cut,
@@ -231,7 +233,11 @@ def _slice(parent: Problem, frozen: Nested) -> Slice | None:
         or unnormalised & set(assignments)
     ):
         return None
-    return slice_of(snapshot.density, assignments)
+    through = slice_of(snapshot.density, assignments)
+    if through is None:
+        return None
+    starts = np.delete(snapshot.starts(8, parent.rng("slice")), through.columns, axis=1)
+    return through if np.isfinite(snapshot.density.values(through.place(starts))).any() else None
 
 
 def within(problem: Problem, inequalities: Inequalities, budget: Budget) -> Problem:

@@ -49,7 +49,7 @@ class Slicing(Reduction):
         prior, rough = parent.prior, parent.rough
         assert prior is not None and rough is not None
         integral = Integral(
-            lambda: through.target,
+            through.build_target,
             prior=lambda count, rng: np.delete(prior(count, rng), through.columns, axis=1),
             rough=lambda count, rng: through.enter(rough(count, rng)),
         )
@@ -60,10 +60,14 @@ class Slicing(Reduction):
 class Slice:
     """The density of the restricted model, in the parent's remaining coordinates."""
 
-    target: Target
-    place: Callable[[Array], Array]
+    build_target: Callable[[], Target]
+    base: Array
     columns: Array
-    values: Array
+
+    def place(self, points: Array) -> Array:
+        whole = np.tile(self.base, (len(points), 1))
+        whole[:, np.delete(np.arange(len(self.base)), self.columns)] = points
+        return whole
 
     def enter(self, points: Array) -> Array:
         """The parent's draws, slid along their regression on the fixed coordinates."""
@@ -71,7 +75,10 @@ class Slice:
         slopes = np.linalg.lstsq(centred[:, self.columns], centred)[0]
         # A straight line is believed only a little way beyond the draws.
         reach = 5 * centred[:, self.columns].std(axis=0)
-        slid = points + np.clip(self.values - points[:, self.columns], -reach, reach) @ slopes
+        slid = (
+            points
+            + np.clip(self.base[self.columns] - points[:, self.columns], -reach, reach) @ slopes
+        )
         return np.delete(slid, self.columns, axis=1)
 
 
@@ -117,10 +124,12 @@ def slice_of(density: Density, assignments: Assignments) -> Slice | None:
         )
     if not np.isfinite(own_prior(base[None])[0]):
         return None
-    target, place = _quotient(density.target, own_prior).sliced(
-        np.delete(np.arange(space.dim), columns), base
+    free = np.delete(np.arange(space.dim), columns)
+    return Slice(
+        lambda: _quotient(density.target, own_prior).sliced(free, base)[0],
+        base,
+        np.array(columns),
     )
-    return Slice(target, place, np.array(columns), np.array(values))
 
 
 def _quotient(above: Target, below: Target) -> Target:

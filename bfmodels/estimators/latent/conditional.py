@@ -5,7 +5,9 @@ rows the distribution is exact, and so is the marginal density of the outer coor
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -16,24 +18,40 @@ from bfmodels.estimators.latent.model import LatentModel
 from bfmodels.estimators.target import Target
 
 _BATCH_VALUES = 2**21
-_MOST_STEPS = 2
 _WORK_OF_A_POINT, _PRODUCTS_AN_ELEMENT = 30_000, 30
 
 
 @dataclass(frozen=True)
-class Sites:
-    """Parabolas about each ``centre``. They were fitted over this ``spread``, at the ``outer`` point.
+class Tilts:
+    """How the sites change as the outer point moves along each of some ``axes``.
 
-    Their slopes change by a row of ``tilts`` for each step from there along one of the ``steps``.
+    ``slopes`` and ``precisions`` have a row for each of the ``(axis, knot)`` positions in ``knots``.
+    They are interpolated between those, stay level beyond them, and add up over the axes.
     """
+
+    axes: Array
+    knots: Array
+    slopes: Array
+    precisions: Array
+
+    def weights(self, offsets: Array) -> Array:
+        along, columns = np.linalg.solve(self.axes, offsets.T), []
+        for positions, knots in zip(along, self.knots, strict=True):
+            order = np.argsort(nodes := np.append(knots, 0))
+            columns += [np.interp(positions, nodes[order], order == n) for n in range(len(knots))]
+        return np.array(columns).T
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Parabolas about each ``centre``. They were fitted over this ``spread``, at the ``outer`` point."""
 
     centre: Array
     spread: Array
     slope: Array
     precision: Array
     outer: Array
-    steps: Array | None = None
-    tilts: Array | None = None
+    tilts: Tilts | None = None
 
 
 @dataclass(frozen=True)
@@ -83,45 +101,25 @@ def _pairs_by_row(design: sparse.csr_array) -> tuple[Array, Array, Array, Array]
 class Conditional:
     """``model`` is `in_order`."""
 
-    def __init__(self, model: LatentModel, layout: Layout, sites: Sites | None = None) -> None:
-        self.model, self.layout, self.sites = model, layout, sites
+    def __init__(self, model: LatentModel, layout: Layout) -> None:
+        self.model, self.layout = model, layout
+        self.sites: Sites | None = None
         size, (scale, column) = len(model.latent), model.features.T
-        precision, none = -model.curvature, np.empty(0, dtype=int)
-        self.follows_outer = sites is not None and model.rows is not None and model.rows.reads_outer
-        by_row: tuple[Array, ...] = (none,) * 4
-        if sites is not None and model.rows is not None:
-            design = model.rows.design
-            if self.follows_outer:
-                by_row = _pairs_by_row(design)
-            else:
-                precision = precision + design.T @ (sites.precision[:, None] * design)
-        pairs = precision.tocoo()
-        fixed = (pairs.row, pairs.col, pairs.data, np.full(pairs.nnz, -1))
-        first, second, data, row = (np.concatenate(x) for x in zip(fixed, by_row, strict=True))
+        self.follows_outer = model.rows is not None and model.rows.reads_outer
+        links = abs(model.curvature)
+        if model.rows is not None:
+            links += abs(model.rows.design).T @ abs(model.rows.design)
+        first, second = links.nonzero()
         # The row after the last coordinate holds the terms that are linear.
         kept = (column[first] >= column[second]) & (column[second] < size)
-        first, second, data, row = first[kept], second[kept], data[kept], row[kept]
+        self._features = first, second = first[kept], second[kept]
+        self._scales = scale[first], scale[second]
         keys, entry = np.unique(column[second] * (size + 1) + column[first], return_inverse=True)
-        count = len(model.products)
-        products, product = np.unique(scale[first] * count + scale[second], return_inverse=True)
-        self._pairs = np.divmod(products, count)
-        entries = sparse.csr_array(
-            (data * (row < 0), (entry, product)), shape=(len(keys), len(products))
-        )
+        self._adding = sparse.csr_array((np.ones(len(entry)), (entry, np.arange(len(entry)))))
+        self._own = self._of_pairs(-model.curvature)[None]
+        self._coefficients = self._own
         columns, rows = np.divmod(keys, size + 1)
-        self._entries, self._is_linear = entries, rows == size
-        if self.follows_outer:
-            terms, term = np.unique(
-                (entry * len(products) + product)[row >= 0], return_inverse=True
-            )
-            of_terms, self._term_products = np.divmod(terms, len(products))
-            self._terms = sparse.csr_array(
-                (data[row >= 0], (term, row[row >= 0])), shape=(len(terms), design.shape[0])
-            )
-            self._adding = sparse.csr_array(
-                (np.ones(len(terms)), (of_terms, range(len(terms)))), shape=(len(keys), len(terms))
-            )
-        self._linear_places = columns[rows == size]
+        self._is_linear, self._linear_places = rows == size, columns[rows == size]
         self._eliminator = Eliminator(layout, rows[rows < size], columns[rows < size])
         self._owners = sparse.csr_array((np.ones(len(column)), (column, np.arange(len(column)))))[
             :size
@@ -133,12 +131,42 @@ class Conditional:
             _WORK_OF_A_POINT
             + layout.work / _PRODUCTS_AN_ELEMENT
             + model.rest.work
-            + 4 * entries.nnz
+            + 4 * len(entry)
             + rows_work
         )
         self.batch = max(
-            1, int(_BATCH_VALUES / (len(keys) + rows_work + layout.work / (layout.border + 1)))
+            1, int(_BATCH_VALUES / (len(entry) + rows_work + layout.work / (layout.border + 1)))
         )
+
+    def _of_pairs(self, matrix: sparse.csr_array) -> Array:
+        return sparse.csr_array(matrix)[self._features]
+
+    def with_sites(self, sites: Sites) -> "Conditional":
+        assert self.model.rows is not None
+        new, design = copy(self), self.model.rows.design
+        new.sites = sites
+        if not self.follows_outer:
+            tilts = () if sites.tilts is None else sites.tilts.precisions
+            by_rows = [
+                self._of_pairs(design.T @ (x[:, None] * design)) for x in (sites.precision, *tilts)
+            ]
+            new._coefficients = np.array([self._own[0] + by_rows[0], *by_rows[1:]])
+        else:
+            new._by_row = self._by_row
+        return new
+
+    @cached_property
+    def _by_row(self) -> sparse.csr_array:
+        """What a unit of each row's precision adds to each pair of features."""
+        assert self.model.rows is not None
+        columns = self.model.rows.design.T.tocsr()
+        first, second, data, row = _pairs_by_row(self.model.rows.design)
+        numbers = sparse.csr_array(
+            (np.arange(1, len(self._own[0]) + 1), self._features), shape=columns.shape[:1] * 2
+        )[first, second]
+        kept = numbers > 0
+        shape = (len(self._own[0]), columns.shape[1])
+        return sparse.csr_array((data[kept], (numbers[kept] - 1, row[kept])), shape=shape)
 
     def _beside(self, centres: Array, points: Array, sides: tuple[int, ...] = (1, -1)) -> Array:
         """The rows' log densities, so many spreads from these predictors."""
@@ -154,9 +182,10 @@ class Conditional:
         sites = self.sites
         assert sites is not None
         slopes, precisions = sites.slope[None], sites.precision[None]
-        if sites.steps is not None:
-            along = np.linalg.solve(sites.steps.T, (points - sites.outer).T).T
-            slopes = slopes + np.clip(np.hstack([along, -along]), 0, _MOST_STEPS) @ sites.tilts
+        if sites.tilts is not None:
+            weights = sites.tilts.weights(points - sites.outer)
+            slopes = slopes + weights @ sites.tilts.slopes
+            precisions = precisions + weights @ sites.tilts.precisions
         if self.follows_outer:
             logs = self._beside(sites.centre, np.vstack([sites.outer, points]), (1, 0, -1))
             up, middle, down = logs[:, 1:] - logs[:, :1]
@@ -168,15 +197,22 @@ class Conditional:
     def normals(self, points: Array) -> list[Normal | None]:
         """For at most `batch` outer points; None where there is no such distribution."""
         model, scales = self.model, self.model.scales(points)
-        products = (scales[:, self._pairs[0]] * scales[:, self._pairs[1]]).T
-        entries, pulls = self._entries @ products, np.zeros((len(points), len(model.latent)))
+        pulls, sites = np.zeros((len(points), len(model.latent))), self.sites
         slopes = precisions = np.zeros((len(points), 0))
-        if self.sites is not None and model.rows is not None:
+        coefficients = self._coefficients[:1].T
+        if sites is not None and model.rows is not None:
             slopes, precisions = self.parabolas(points)
-            by_feature = model.rows.design.T @ (slopes + precisions * self.sites.centre).T
+            by_feature = model.rows.design.T @ (slopes + precisions * sites.centre).T
             pulls += (self._owners @ (by_feature * scales.T[model.features[:, 0]])).T
-        if self.follows_outer:
-            entries += self._adding @ (self._terms @ precisions.T * products[self._term_products])
+            if self.follows_outer:
+                coefficients = coefficients + self._by_row @ precisions.T
+            elif sites.tilts is not None:
+                weights = sites.tilts.weights(points - sites.outer)
+                coefficients = coefficients + self._coefficients[1:].T @ weights.T
+        by_scale = np.ascontiguousarray(scales.T)
+        entries = self._adding @ (
+            coefficients * by_scale[self._scales[0]] * by_scale[self._scales[1]]
+        )
         pulls[:, self._linear_places] -= entries[self._is_linear].T
         found: list[Normal | None] = []
         for n, own in enumerate(np.ascontiguousarray(entries[~self._is_linear].T)):

@@ -10,6 +10,7 @@ from bfmodels.core.errors import EstimationError
 from bfmodels.estimators.latent.conditional import Conditional, Normal
 from bfmodels.estimators.latent.groups import Groups
 from bfmodels.estimators.latent.nodes import WIDEST_GROUP, mirrored_pairs
+from bfmodels.estimators.latent.skew import Skew
 from bfmodels.estimators.latent.weights import Weigher
 
 _TAIL = 4.0  # in standard deviations: about as far as random draws reliably go
@@ -37,8 +38,9 @@ def weigher_for(conditional: Conditional, points: Array, rng: np.random.Generato
         is_narrow
         and np.mean([_unseen_mass(conditional, groups, *x) for x in known]) >= _MOST_UNSEEN
     )
+    skew = Skew.of(conditional)
     of_border, of_groups = np.mean(
-        [_variances(conditional, groups, *x, rng) for x in known], axis=0
+        [_variances(conditional, groups, skew, *x, rng) for x in known], axis=0
     )
 
     def cost(weigher: Weigher) -> float:
@@ -46,19 +48,26 @@ def weigher_for(conditional: Conditional, points: Array, rng: np.random.Generato
         return (_OUTER_VARIANCE + inner) * weigher.work
 
     choices = product(_PAIRS, (0,) if has_tails else _PAIRS)
-    return min((Weigher(2 * draws, conditional, pairs) for draws, pairs in choices), key=cost)
+    return min((Weigher(2 * draws, conditional, pairs, skew) for draws, pairs in choices), key=cost)
 
 
 def _variances(
-    conditional: Conditional, groups: Groups, point: Array, normal: Normal, rng: np.random.Generator
+    conditional: Conditional,
+    groups: Groups,
+    skew: Skew,
+    point: Array,
+    normal: Normal,
+    rng: np.random.Generator,
 ) -> tuple[float, float]:
     """Of the log weight, from one mirrored pair of draws of the border, and from one of nodes."""
     layout = conditional.layout
     half = rng.standard_normal((len(layout.order), _TRIED_PAIRS))
     half[: layout.local] = 0
     nodes = mirrored_pairs(layout, rng.standard_normal((layout.local, _TRIED_PAIRS))).values
-    excess = groups.excess(point, normal, np.hstack([half, -half]), nodes)
-    by_draw = np.logaddexp(*np.split(logsumexp(excess, axis=2).sum(axis=0), 2))
+    noise = np.hstack([half, -half])
+    noise[layout.local :], ratios = skew(noise[layout.local :])
+    excess = groups.excess(point, normal, noise, nodes)
+    by_draw = np.logaddexp(*np.split(logsumexp(excess, axis=2).sum(axis=0) + ratios, 2))
     by_node = _TRIED_PAIRS * np.add(*np.split(softmax(excess, axis=2), 2, axis=2))
     return by_draw.var(ddof=1), by_node.var(axis=2, ddof=1).mean(axis=1).sum()
 

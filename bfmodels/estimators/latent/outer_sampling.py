@@ -52,7 +52,7 @@ def _sampled(
 ) -> tuple[Estimate, NestedSample]:
     """The estimate, and its sample of the outer coordinates."""
     dim, is_exact = len(inner.outer), inner.is_exact
-    first = _FRUGAL_SIZE if is_exact and proposal.copula is None else _FIRST_SIZE
+    first = _FRUGAL_SIZE if is_exact and proposal.is_close else _FIRST_SIZE
     uniform = UniformPoints(dim + 3, REPLICATES, rng, _LAST_SIZE)
     parts: list[NestedSample] = []
     done, size, adaptations = 0, first, 0
@@ -67,7 +67,7 @@ def _sampled(
         is_poor = is_heavy or (
             efficiency < _EFFICIENT and (size == first or estimate.mcse > 2 * goal)
         )
-        if is_poor and proposal.copula is not None and adaptations < _ADAPTATIONS:
+        if is_poor and not proposal.is_close and adaptations < _ADAPTATIONS:
             outer, shares = sample.points.reshape(-1, dim), sample.shares.sum(axis=2).ravel()
             proposal, adaptations = proposal.refitted(outer, shares, rng), adaptations + 1
             parts, done, size = [], 0, first
@@ -82,7 +82,7 @@ def _sampled(
         else:
             wanted = size * (2 if is_heavy else np.clip(1.1 * (estimate.mcse / goal) ** 2, 1.25, 2))
             done, size = size, min(first * int(np.ceil(wanted / first)), _LAST_SIZE)
-    if proposal.copula is not None:
+    if not proposal.is_close:
         unsampled = error_model.UNSAMPLED_POINTS / (size * REPLICATES)
         estimate = replace(estimate, mcse=float(np.hypot(estimate.mcse, unsampled)))
     share = weights_size(sample.shares.ravel()) / sample.shares.size

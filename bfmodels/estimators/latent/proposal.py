@@ -11,19 +11,22 @@ from bfmodels.core.errors import EstimationError
 from bfmodels.estimators.diagnostics import weights_size
 from bfmodels.estimators.modes.peaks import Mode
 from bfmodels.estimators.proposals.student_mixture import StudentMixture, defensive_mixture
-from bfmodels.estimators.special.copula import Copula, locate
+from bfmodels.estimators.special.copula import SCAN, Copula, Slices, locate
 from bfmodels.estimators.target import Target
 
 _FITTED_POINTS, _MOST_COMPONENTS = 512, 6
 # The mixture's share of the points, after each refit. Sobol points divide evenly into eighths.
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 7 / 8)
-_NEARLY_NORMAL_DF, _PROBE = 300, 4.0
+_PROBE, _MOST_MISFIT = 4.0, 0.8  # a tenth of the fall over so many standard deviations
 
 
 @dataclass(frozen=True)
 class OuterProposal:
     """A copula of the density's slices fits closely, and a ``share`` of the points come from a
-    mixture with long tails, which bounds the weights where it does not."""
+    mixture with long tails, which bounds the weights where it does not.
+
+    A costly density that was seen to follow its copula far out has no mixture, and needs few points.
+    """
 
     copula: Copula | None
     student: StudentMixture | None
@@ -41,12 +44,10 @@ class OuterProposal:
         if not target.dim:
             return cls(None, None)
         covariance = mode.axes @ mode.axes.T
-        if is_costly and _is_nearly_normal(target, mode):
-            root = np.linalg.cholesky(covariance)
-            return cls(
-                None, StudentMixture(np.ones(1), mode.centre[None], root[None], _NEARLY_NORMAL_DF)
-            )
-        slices = locate(target, mode.centre, np.diag(np.linalg.inv(covariance)) ** -0.5)
+        precision = np.linalg.inv(covariance)
+        if is_costly and (close := _close_copula(target, mode, precision)):
+            return cls(close, None)
+        slices = locate(target, mode.centre, np.diag(precision) ** -0.5)
         if slices is None:
             raise EstimationError("The outer parameters have no clear peak.")
         copula = Copula(slices)
@@ -60,6 +61,10 @@ class OuterProposal:
             )
             student = student.blended(StudentMixture(shares, means, roots), 0.5)
         return cls(copula, student, _SHARES[0])
+
+    @property
+    def is_close(self) -> bool:
+        return self.student is None
 
     def refitted(self, points: Array, weights: Array, rng: np.random.Generator) -> "OuterProposal":
         """With more points from the mixture, which is fitted to the mass that the copula misses."""
@@ -81,11 +86,11 @@ class OuterProposal:
         The last column picks the part, and each stretch of it holds an even share of a Sobol net.
         """
         replicates, uniform = len(uniform), uniform.reshape(-1, uniform.shape[-1])
-        if self.student is None:
-            return uniform[:, :0], np.zeros(len(uniform))
-        points = self.student.place(np.roll(uniform[:, :-1], 2, axis=1))
         if self.copula is None:
-            return points, self.student.log_density(points)
+            return uniform[:, :0], np.zeros(len(uniform))
+        if self.student is None:
+            return self.copula.place(ndtri(uniform[:, :-3]))[:2]
+        points = self.student.place(np.roll(uniform[:, :-1], 2, axis=1))
         is_close = uniform[:, -1] > self.share
         points[is_close] = self.copula.place(ndtri(uniform[is_close, :-3]))[0]
         close = self.copula.log_density(points) + np.log1p(-self.share)
@@ -98,8 +103,28 @@ class OuterProposal:
         return points, (logs.reshape(replicates, -1) + np.log(masses / (1 - self.share))).ravel()
 
 
-def _is_nearly_normal(target: Target, mode: Mode) -> bool:
-    """Whether it falls as a normal does, to within a tenth, far out along each axis."""
-    axes = _PROBE * np.eye(target.dim)
-    falls = mode.log_height - target(mode.place(np.vstack([axes, -axes])))
-    return bool(np.all(np.abs(falls / (_PROBE**2 / 2) - 1) < 0.1))
+def _close_copula(target: Target, mode: Mode, precision: Array) -> Copula | None:
+    """Only the axes along which the density does not fall as a normal does are sliced.
+
+    The copula must then hold far out where each of those meets each other axis.
+    """
+    width, unit = np.diag(precision) ** -0.5, np.eye(target.dim)
+    ends = target(mode.centre + _PROBE * width * np.vstack([unit, -unit])) - mode.log_height
+    are_bent = ~np.all(np.abs(ends + _PROBE**2 / 2).reshape(2, -1) < _MOST_MISFIT, axis=0)
+    heights = np.tile(-(SCAN**2) / 2, (target.dim, 1))
+    for axis in np.flatnonzero(are_bent):
+        heights[axis] = target(mode.centre + SCAN[:, None] * width * unit[axis]) - mode.log_height
+    if not heights.max() < _MOST_MISFIT:
+        return None
+    heights = np.maximum(heights - heights.max(axis=1, keepdims=True), -700)
+    copula = Copula(Slices(mode.centre, width, heights, precision * np.outer(width, width)))
+    # Two opposite directions in which all the others move at once serve for each end of an axis.
+    others = (1 - unit) / np.sqrt(max(target.dim - 1, 1))
+    corners = [
+        (a * unit[are_bent] + b * others[are_bent]) / np.sqrt(2) for a in (1, -1) for b in (1, -1)
+    ]
+    is_tied = np.abs(precision * np.outer(width, width) - unit).max(axis=1) > 0.2
+    scores = np.vstack([0 * unit[0], *corners, unit[is_tied], -unit[is_tied]])
+    points, logs, _ = copula.place(_PROBE * scores)
+    misfits = target(points) - logs
+    return copula if np.all(np.abs(misfits - misfits[0]) < _MOST_MISFIT) else None

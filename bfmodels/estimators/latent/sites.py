@@ -6,14 +6,15 @@ mean allows for skew and whose importance weights vary far less.
 """
 
 from dataclasses import replace
+from itertools import product
+from typing import cast
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
-from bfmodels.estimators.latent.conditional import Conditional, Normal, Sites
-from bfmodels.estimators.latent.elimination import Layout
+from bfmodels.estimators.latent.conditional import Conditional, Normal, Sites, Tilts
 from bfmodels.estimators.latent.model import LatentModel
 
 _NODES, _WEIGHTS = hermegauss(5)
@@ -21,7 +22,8 @@ _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 _NEWTON_STEPS, _SETTLED = 60, 0.3
 _SHARES = 0.5 ** np.arange(12)
 _DRAWS = 64
-_STEP = 1.5  # in standard deviations of the outer coordinates
+# Knots lie where the outer density has fallen as a normal does at so many standard deviations.
+_KNOTS, _DISTANCES = np.array([1.5, 3.0]), np.geomspace(0.25, 8, 11)
 
 
 def _fitted(model: LatentModel, outer: Array, centre: Array, spread: Array) -> Sites:
@@ -51,15 +53,16 @@ def _spreads(model: LatentModel, normal: Normal, noise: Array) -> tuple[Array, A
 
 
 def at_the_mode(
-    model: LatentModel, layout: Layout, outer: Array, latent: Array, rng: np.random.Generator
+    conditional: Conditional, outer: Array, latent: Array, rng: np.random.Generator
 ) -> Conditional:
     """By Newton's method from ``latent``, with each step halved to its best length."""
+    model = conditional.model
     assert model.rows is not None
     scales, noise = model.scales(outer[None])[0], rng.standard_normal((len(latent), 4))
     centre = model.predictors(scales, latent[:, None])[:, 0]
     spread, height = np.full(len(centre), 1e-3 * (centre.std() or 1)), -np.inf
     for _ in range(_NEWTON_STEPS):
-        conditional = Conditional(model, layout, _fitted(model, outer, centre, spread))
+        conditional = conditional.with_sites(_fitted(model, outer, centre, spread))
         normal = _normal(conditional, outer)
         tried = latent + _SHARES[:, None] * (normal.mean - latent)
         predictors = model.predictors(scales, tried.T).T
@@ -73,33 +76,61 @@ def at_the_mode(
     return conditional
 
 
-def refitted(conditional: Conditional, outer: Array, rng: np.random.Generator) -> Conditional:
+def refitted(
+    conditional: Conditional, outer: Array, seed: int | np.random.Generator
+) -> Conditional:
     """One step towards the closest normal at this outer point."""
     model, normal = conditional.model, _normal(conditional, outer)
-    noise = rng.standard_normal((len(normal.mean), _DRAWS))
-    sites = _fitted(model, outer, *_spreads(model, normal, noise))
-    return Conditional(model, conditional.layout, sites)
+    noise = np.random.default_rng(seed).standard_normal((len(normal.mean), _DRAWS))
+    return conditional.with_sites(_fitted(model, outer, *_spreads(model, normal, noise)))
 
 
-def tilted(conditional: Conditional, axes: Array, rng: np.random.Generator) -> Conditional:
-    """With slopes that put the mean where sites of their own would, as the outer point moves.
+def _knots(conditional: Conditional, centre: Array, axes: Array) -> Array:
+    """``(axis, knot)`` positions, with each side's in order from the centre."""
+    steps = np.concatenate([axes.T, -axes.T])[:, None] * _DISTANCES[:, None]
+    heights = conditional.marginal(centre + np.vstack([0 * centre, *steps]))
+    falls = np.clip(heights[0] - heights[1:], 0, 1e3).reshape(len(steps), -1)
+    scores = np.sqrt(2 * np.maximum.accumulate(falls, axis=1))
+    found = np.array([np.interp(_KNOTS, each, _DISTANCES) for each in scores])
+    found[:, 0] = np.minimum(found[:, 0], 0.7 * found[:, 1])
+    up, down = np.split(found, 2)
+    return np.hstack([up, -down])
 
-    A wider scale makes the effects more skewed, which shifts their mean. Parabolas miss that.
+
+def tilted(conditional: Conditional, spread: Array, rng: np.random.Generator) -> Conditional:
+    """With parabolas that follow the outer point, whose covariance is ``spread``, as their own would.
+
+    A wider scale spreads the predictors and skews the effects, which moves the closest normal.
     """
-    sites, model = conditional.sites, conditional.model
+    model, sites = conditional.model, conditional.sites
     assert sites is not None
     if not len(model.outer):
         return conditional
-    steps, tilts = _STEP * axes.T, []
-    for outer in sites.outer + np.vstack([steps, -steps]):
-        own = refitted(refitted(conditional, outer, rng), outer, rng)
-        assert own.sites is not None
-        normal = _normal(own, outer)
-        predictors = model.predictors(normal.scales, normal.mean[:, None])[:, 0]
-        wanted = own.sites.slope - own.sites.precision * (predictors - own.sites.centre)
-        (slope,), (precision,) = conditional.parabolas(outer[None])
-        given = slope - precision * (predictors - sites.centre)
-        tilts.append(wanted - given)
-    return Conditional(
-        model, conditional.layout, replace(sites, steps=steps, tilts=np.array(tilts))
-    )
+    # All fits share their noise, or the tilts would be mostly that, and add it up.
+    seed, centre = int(rng.integers(2**62)), sites.outer
+    conditional = refitted(refitted(conditional, centre, seed), centre, seed)
+    sites = cast(Sites, conditional.sites)
+    # The symmetric root keeps each axis nearest to one parameter, whose changes then add up best.
+    widths = np.sqrt(spread.diagonal())
+    values, vectors = np.linalg.eigh(spread / np.outer(widths, widths))
+    axes = widths[:, None] * (vectors * np.sqrt(values)) @ vectors.T
+    knots, fits = _knots(conditional, centre, axes), []
+    for axis, side in product(range(len(axes)), np.split(np.arange(knots.shape[1]), 2)):
+        own = conditional
+        for outer in centre + knots[axis, side, None] * axes[:, axis]:
+            own = refitted(refitted(own, outer, seed), outer, seed)
+            found, ((slope,), (precision,)) = (
+                cast(Sites, own.sites),
+                conditional.parabolas(outer[None]),
+            )
+            moved = found.centre - sites.centre
+            fits.append(
+                (found.slope - slope + precision * moved, found.precision - precision, moved)
+            )
+    gaps, changes, moves = np.moveaxis(np.array(fits), 1, 0)
+    # No sum of changes may make a precision negative, or some outer points would have no normal.
+    deepest = np.maximum(-changes.reshape(*knots.shape, -1).min(axis=1), 0).sum(axis=0)
+    room = np.minimum(1, sites.precision / np.maximum(deepest, 1e-300))
+    changes = np.where(changes < 0, changes * room, changes)
+    tilts = Tilts(axes, knots, gaps + changes * moves, changes)
+    return conditional.with_sites(replace(sites, tilts=tilts))

@@ -16,6 +16,7 @@ from bfmodels.estimators.latent.nodes import (
     mirrored_pairs,
     shifted_lattice,
 )
+from bfmodels.estimators.latent.skew import Skew
 from bfmodels.estimators.special.sobol import latin_normals
 from bfmodels.estimators.target import Target, zero_where_undefined
 
@@ -29,6 +30,7 @@ class Weigher(InnerIntegral):
 
     conditional: Conditional
     pairs: int = 1
+    skew: Skew | None = None
 
     @property
     def target(self) -> Target:
@@ -106,6 +108,9 @@ class Weigher(InnerIntegral):
         noise = np.hstack([half, -half])
         if self.is_exact:
             return noise, 0.0, 0.0
+        ratios: Array | float = 0.0
+        if self.skew is not None:
+            noise[layout.local :], ratios = self.skew(noise[layout.local :])
         rule = mirrored_pairs if self.pairs else shifted_lattice
         nodes = rule(layout, drawn[moved * pairs :].reshape(layout.local, max(self.pairs, 1)))
         excess = self._groups.excess(point, normal, noise, nodes.values)
@@ -113,7 +118,7 @@ class Weigher(InnerIntegral):
         tops = terms.max(axis=0)
         terms = np.exp(terms - tops)
         totals = terms.sum(axis=0)
-        gains = np.sum(tops + np.log(totals), axis=0) + excess[-1, :, 0]
+        gains = np.sum(tops + np.log(totals), axis=0) + excess[-1, :, 0] + ratios
         if not keep:
             return noise, gains, 0.0
         picked = np.sum(np.cumsum(terms, axis=0)[:-1] < totals * rng.random(tops.shape), axis=0)

@@ -176,6 +176,11 @@ def integrate_region(
             inside = known[np.isfinite(released(known)) & (depth(known) > 0)]
             inside = inside * (1 + 1e-9 * rng.standard_normal((BATCH_SIZE, *inside.shape)))
             inside = inside.reshape(-1, target.dim)
+        if inside is None:
+            # The density may end just inside the piece, and all points that were put there lie beyond.
+            near = _work_inside(target, piece.depth, points, rng)
+            if near is not None and len(near := near[~earlier.contains(near)]):
+                inside = polytope.enter(near, rng)
         if inside is not None:
             part = from_rough_points(_deeper(released, depth, 0.0), inside, budget=budget, rng=rng)
             parts.append(in_other_coordinates(part, polytope.place))

@@ -58,7 +58,7 @@ def integrate_latent(integral: Integral, budget: Budget, rng: np.random.Generato
         shoulders, budget.guarding(weigher.conditional.marginal), mode, scales_among(model, mode)
     )
     proposal = OuterProposal.around(marginal, mode, beside, is_costly and model.rows is None, rng)
-    if model.rows is None and proposal.copula is not None:
+    if model.rows is None and not proposal.is_close:
         require_one_peak(marginal, mode, prior, model)
     estimate = integrate_outer(weigher, proposal, integral.trace, budget, rng)[0]
     if model.rows is None and not len(model.outer):
@@ -75,7 +75,7 @@ def _approximated(
     """The sites are refitted after each step towards the outer peak."""
     model = conditional.model
     mode, latent = rough_start(prior[:, model.outer]), np.median(prior[:, model.latent], axis=0)
-    conditional = sites.at_the_mode(model, conditional.layout, mode.centre, latent, rng)
+    conditional = sites.at_the_mode(conditional, mode.centre, latent, rng)
     arrivals = 0
     for _ in range(_MOST_REFITS):
         conditional = sites.refitted(conditional, mode.centre, rng)
@@ -84,7 +84,7 @@ def _approximated(
             conditional = sites.refitted(conditional, mode.centre, rng)
             mode = peak_near(budget.guarding(conditional.marginal), mode)
             require_one_peak(budget.guarding(conditional.marginal), mode, prior, model)
-            conditional = sites.tilted(conditional, mode.axes, rng)
+            conditional = sites.tilted(conditional, mode.axes @ mode.axes.T, rng)
             typical = mode.place(rng.standard_normal((4, len(model.outer))))
             return weigher_for(conditional, typical, rng), mode
     raise EstimationError("The outer parameters have no clear peak.")

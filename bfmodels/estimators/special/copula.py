@@ -10,8 +10,8 @@ from scipy.special import ndtri, softmax
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.sobol import REPLICATES, UniformPoints, replicated_mean
 
-_SCAN = np.sinh(np.linspace(-3.0, 3.8, 25))
-_SCAN_WEIGHTS = np.gradient(_SCAN)
+SCAN = np.sinh(np.linspace(-3.0, 3.8, 25))
+_SCAN_WEIGHTS = np.gradient(SCAN)
 _FINE = np.sinh(np.linspace(-3.0, 3.8, 513))
 _PANELS = np.diff(_FINE)
 _SCORES, _SCORE_STEP = np.linspace(-8, 8, 1_025, retstep=True)
@@ -156,15 +156,15 @@ def _spline() -> Array:
     """The matrix that interpolates values on the scan to the middles of the fine panels."""
     from scipy.interpolate import CubicSpline  # slow to load
 
-    return CubicSpline(np.arcsinh(_SCAN), np.eye(len(_SCAN)))(np.arcsinh(_FINE[1:] - _PANELS / 2)).T
+    return CubicSpline(np.arcsinh(SCAN), np.eye(len(SCAN)))(np.arcsinh(_FINE[1:] - _PANELS / 2)).T
 
 
 def _moments(slices: Array) -> tuple[Array, Array]:
     """The mean and the standard deviation along each slice, in widths of the scan."""
     weights = np.exp(slices) * _SCAN_WEIGHTS
     weights /= weights.sum(axis=1, keepdims=True)
-    mean = weights @ _SCAN
-    return mean, np.sqrt(np.maximum(weights @ _SCAN**2 - mean**2, 0))
+    mean = weights @ SCAN
+    return mean, np.sqrt(np.maximum(weights @ SCAN**2 - mean**2, 0))
 
 
 def _precision(at_corners: Array, stretch: Array) -> Array:
@@ -184,7 +184,7 @@ def locate(log_density: LogDensity, centre: Array, width: Array) -> Slices | Non
     axes = np.eye(len(centre))
     first, second = np.triu_indices(len(centre), 1)
     corners = np.concatenate([axes[first] + sign * axes[second] for sign in (1, -1)])
-    lines = (axes[:, None] * _SCAN[:, None]).reshape(-1, len(centre))
+    lines = (axes[:, None] * SCAN[:, None]).reshape(-1, len(centre))
     offsets = np.concatenate([lines, 0.7 * corners, -0.7 * corners])
     for _ in range(60):
         on_lines, at_corners = np.split(log_density(centre + width * offsets), [len(lines)])

@@ -147,3 +147,33 @@ def test_nested_counts_agree_with_bridge_sampling():
     print(direct, bridged)
     assert direct.diagnostics["integrated_out"] > 180
     assert_evidence(direct, bridged.log_evidence, within=0.01, slack=3 * bridged.mcse)
+
+
+def crossed_trials(subjects, items, seed):
+    rng = np.random.default_rng(seed)
+    subject, item = np.divmod(np.arange(subjects * items), items)
+    x = rng.normal(size=len(item))
+    linear = 0.2 * x + rng.normal(0, 0.6, subjects)[subject] + rng.normal(0, 0.9, items)[item]
+    outcomes = {
+        "y": linear + rng.normal(size=len(x)),
+        "hit": linear + 3 + rng.logistic(size=len(x)) > 0,
+    }
+    return {"subject": subject, "item": item, "x": x, **outcomes}
+
+
+def test_a_costly_block_takes_few_points_under_a_heavy_tailed_prior(monkeypatch, no_mcmc):
+    full = bf.glm("y ~ x + (1|subject) + (1|item)", crossed_trials(150, 120, 0))
+    careful = bf.evidence(full, **QUIET)
+    monkeypatch.setattr("bfmodels.estimators.routes.latent.COSTLY", 0)
+    frugal = bf.evidence(full, **QUIET)
+    assert frugal.diagnostics["proposal_points"] < careful.diagnostics["proposal_points"] / 2
+    assert_evidence(frugal, careful.log_evidence, within=0.01, slack=3 * careful.mcse)
+
+
+@pytest.mark.slow
+def test_crossed_binary_effects_near_the_ceiling_agree_with_bridge_sampling():
+    data = crossed_trials(15, 80, 1)
+    full = bf.glm("hit ~ x + (1 + x|subject) + (1|item)", data, family="bernoulli")
+    direct, bridged = (bf.evidence(full, method=each, **QUIET) for each in ("auto", "bridge"))
+    assert direct.diagnostics["integrated_out"] > 100
+    assert_evidence(direct, bridged.log_evidence, within=0.01, slack=3 * bridged.mcse)

@@ -1,0 +1,61 @@
+"""A hypothesis that the data refute gets an infinite factor, and one that they barely allow does not."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import integrate, stats
+
+import bfmodels as bf
+
+QUIET = {"random_seed": 0, "progressbar": False}
+GAMMA = bf.Prior("Gamma", alpha=2, beta=1)
+UNIFORM = bf.declare("Uniform", observed=[0.2, 3.0], lower=0, upper=GAMMA)
+PARETO = bf.declare("Pareto", observed=[4.0, 7.0, 5.0], m=GAMMA, alpha=GAMMA)
+COUNTS = bf.declare(
+    "Binomial",
+    observed=[4, 7],
+    n=bf.Prior("DiscreteUniform", lower=1, upper=12),
+    p=bf.Prior("Beta", alpha=1, beta=1),
+)
+
+
+@pytest.mark.parametrize(
+    ("whole", "claim"),
+    [
+        (UNIFORM, "upper < 2"),
+        (UNIFORM, "upper < 3"),
+        (PARETO, "m > 5"),
+        (PARETO, "m = 5"),
+        (COUNTS, "n < 6"),
+    ],
+)
+def test_a_refuted_hypothesis_has_no_evidence(whole, claim):
+    result = bf.compare({"H0": whole.where(claim), "H1": whole}, **QUIET)
+    assert result.bf10 == np.inf
+    assert "impossible under H0" in result.report()
+
+
+@pytest.mark.parametrize("edge", [3.0001, 3.0000001])
+def test_a_sliver_keeps_its_evidence(edge):
+    prior = stats.gamma(2)
+    mass = integrate.quad(lambda x: prior.pdf(x) / x**2, 3, edge)[0] / prior.cdf(edge)
+    found = bf.evidence(UNIFORM.where(f"upper < {edge}"), **QUIET)
+    assert found.log_evidence == pytest.approx(np.log(mass), abs=4 * found.mcse + 1e-5)
+
+
+def test_a_sliver_of_two_parameters_keeps_its_evidence():
+    prior, data = stats.gamma(2), np.array([4.0, 7.0, 5.0])
+
+    def density(alpha, m):
+        return prior.pdf(m) * prior.pdf(alpha) * stats.pareto.pdf(data, alpha, scale=m).prod()
+
+    mass = 1e-4 * integrate.quad(density, 0, 60, args=(3.99995,))[0] / prior.sf(3.9999)
+    found = bf.evidence(PARETO.where("m > 3.9999"), **QUIET)
+    assert found.log_evidence == pytest.approx(np.log(mass), abs=4 * found.mcse + 1e-4)
+
+
+def test_underflow_refutes_nothing():
+    with pm.Model() as model:
+        pm.Bernoulli("y", (1 + pm.math.erf(pm.Normal("a", 0, 30))) / 2, observed=[0, 1, 1])
+    with pytest.raises(bf.EstimationError, match="cannot be told from zero"):
+        bf.evidence(bf.Hypothesis(model).where("a > 10"), **QUIET)
