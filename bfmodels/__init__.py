@@ -15,6 +15,7 @@ from bfmodels.default_tests.ttests.t_calls import meta_ttest, ttest, ttest_from_
 from bfmodels.hypotheses.declare import declare
 from bfmodels.hypotheses.glm.regression_model import glm
 from bfmodels.hypotheses.hypothesis import Hypothesis
+from bfmodels.inference.black_box import evidence_from_likelihood
 from bfmodels.inference.compare import compare, evidence, product_space
 from bfmodels.inference.compare_terms import compare_terms
 from bfmodels.inference.plain_draws import evidence_from_draws
@@ -49,6 +50,7 @@ __all__ = [
     "design_analysis",
     "evidence",
     "evidence_from_draws",
+    "evidence_from_likelihood",
     "glm",
     "load",
     "meta_ttest",

@@ -12,6 +12,7 @@ class Method(StrEnum):
     BRIDGE = "bridge"
     IMPORTANCE = "importance"
     RECIPROCAL = "reciprocal"
+    GLOBAL = "global"
     SAVAGE_DICKEY = "savage_dickey"
     PRODUCT_SPACE = "product_space"
     PRIOR_DRAWS = "prior draws"
@@ -24,6 +25,7 @@ IN_PROSE: dict[str, str] = {
     Method.BRIDGE: "bridge sampling",
     Method.IMPORTANCE: "importance sampling",
     Method.RECIPROCAL: "Gelfand-Dey sampling",
+    Method.GLOBAL: "importance sampling after a global search",
     Method.SAVAGE_DICKEY: "the Savage-Dickey density ratio",
     Method.PRODUCT_SPACE: "product-space sampling",
     Method.PRIOR_DRAWS: "counting draws of the prior",

@@ -46,6 +46,10 @@ GAP_BETWEEN_RUNS = 0.5
 # alike. So this many points' shares count as error in a sample of a few hundred.
 UNSAMPLED_POINTS = 0.5
 
+# The mass that just one population found is about what one more would add (Good 1953), and others
+# after it add more. So this multiple of it counts as one standard error.
+FOUND_BY_ONE_POPULATION = 1.0
+
 # A grid ends where its outer shell holds less than this share of the mass.
 CUT_TAILS = 1e-10
 

@@ -27,6 +27,10 @@ class UnboundedMassError(EstimationError):
         )
 
 
+class ManyModesError(EstimationError):
+    """Climbs cannot be trusted to find all the mass, which the global route may."""
+
+
 class OutOfTimeError(EstimationError):
     """``max_time`` ended before the checks did. No other route would fare better."""
 
@@ -34,10 +38,10 @@ class OutOfTimeError(EstimationError):
 @contextmanager
 def unless_it_fails() -> Iterator[None]:
     """Leave the block if its estimate fails and another way can be tried, which is not so once
-    time has run out."""
+    time has run out, or only a global search will do."""
     try:
         yield
-    except OutOfTimeError:
+    except (OutOfTimeError, ManyModesError):
         raise
     except EstimationError:
         pass
@@ -170,9 +174,13 @@ class Budget:
 
     def started(self, target: Target) -> "Budget":
         """With the clock running, once the target has been compiled."""
-        if self.max_time is None:
+        if self.max_time is not None:
+            target.with_slope(np.zeros((1, target.dim)))
+        return self.running()
+
+    def running(self) -> "Budget":
+        if self.max_time is None or self.deadline is not None:
             return self
-        target.with_slope(np.zeros((1, target.dim)))
         return replace(self, deadline=time.monotonic() + self.max_time)
 
     def stricter(self, factor: float) -> "Budget":

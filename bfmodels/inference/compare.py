@@ -46,8 +46,8 @@ def evidence(
     idata
         Its trace, if there is one. It is then never sampled again.
     method
-        ``"exact"``, ``"quadrature"``, ``"importance"``, ``"bridge"`` or ``"reciprocal"``
-        (Gelfand-Dey). ``"auto"`` takes the cheapest route that passes its checks.
+        ``"exact"``, ``"quadrature"``, ``"importance"``, ``"bridge"``, ``"reciprocal"``
+        (Gelfand-Dey), or ``"global"`` for many modes. ``"auto"`` takes the cheapest route that passes its checks.
     target_mcse
         More work is done, within limits, while the error is above this.
     max_time

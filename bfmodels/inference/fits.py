@@ -79,6 +79,8 @@ class Fits:
         found = _whole_evidence(fit)
         if found.log_evidence == -np.inf or (fit.share and fit.share.log_value == -np.inf):
             return replace(found, log_evidence=-np.inf, mcse=0.0, shared_errors={}, posterior=None)
+        if found.method == Method.GLOBAL and found.posterior and fit.share is None:
+            return replace(found, idata=found.posterior.draws())
         return found if fit.share is None else _cut_to_region(found, fit, self._options)
 
 

@@ -67,7 +67,7 @@ class FittedPosterior(Posterior):
         found, problem = self.fit.integral, self.fit.problem
         trace, checks = found.trace or problem.trace, found.diagnostics
         is_whole = checks.get("modes", 1) == 1 and not (
-            checks.get("explored") or checks.get("neck")
+            checks.get("explored") or checks.get("neck") or checks.get("populations")
         )
         if trace is not None and not trace.is_poor and is_whole and problem.inequalities is None:
             return trace.idata

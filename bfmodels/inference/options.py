@@ -9,7 +9,7 @@ from bfmodels.core.methods import Method
 from bfmodels.estimators.target import Budget
 
 FROM_DRAWS = (Method.BRIDGE, Method.IMPORTANCE, Method.RECIPROCAL)
-FOR_EVIDENCE = (Method.AUTO, Method.EXACT, Method.QUADRATURE, *FROM_DRAWS)
+FOR_EVIDENCE = (Method.AUTO, Method.EXACT, Method.QUADRATURE, Method.GLOBAL, *FROM_DRAWS)
 FOR_COMPARISON = (*FOR_EVIDENCE, Method.SAVAGE_DICKEY, Method.PRODUCT_SPACE)
 
 

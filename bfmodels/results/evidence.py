@@ -39,7 +39,7 @@ class Evidence(Portable):
     diagnostics
         The checks that the estimate passed, and ``"advice"`` if it missed ``target_mcse``.
     idata
-        The trace that was given or sampled; None if the route needed none.
+        The trace that was given or sampled, or the draws of a global search; else None.
     notes
         Corrections made to the model, and assertions that could not be checked.
     data

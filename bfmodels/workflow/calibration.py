@@ -14,12 +14,12 @@ from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import InputError, ModelError, blaming, require_count
 from bfmodels.core.markup import preformatted
 from bfmodels.core.model_names import position_of
+from bfmodels.core.running import run_batches
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.compare import compare, named_hypotheses
 from bfmodels.inference.options import Options
 from bfmodels.results.scores import log_prior_probabilities
 from bfmodels.workflow.reliability import recalibrated
-from bfmodels.workflow.running import run_batches
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,11 +14,11 @@ from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import EstimationError, InputError, require_count, require_positive
 from bfmodels.core.markup import preformatted
 from bfmodels.core.prior import as_prior
+from bfmodels.core.running import run_batches
 from bfmodels.data.statistics import require_counts
 from bfmodels.default_tests.shared.study import Study
 from bfmodels.results.analysis.curves import curve_values
 from bfmodels.results.analysis.tables import checked_probability
-from bfmodels.workflow.running import run_batches
 from bfmodels.workflow.studies import study_of
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
-from bfmodels.estimators.target import Target, UnboundedMassError
+from bfmodels.estimators.target import ManyModesError, Target, UnboundedMassError
 
 type Starts = Callable[[int], Array]
 
@@ -323,7 +323,8 @@ def _is_rounding_noise(target: Target, points: Array, heights: Array, scale: Arr
 
 
 def too_many_modes() -> EstimationError:
-    return EstimationError(
-        f"The posterior has more than {MOST_MODES} separate modes. Remove its symmetries (an "
-        "ordered transform on mixture components, positive loadings) or narrow the prior."
+    return ManyModesError(
+        'The posterior has too many modes to be taken one by one. Use method="global", which takes '
+        "up to 40 parameters; or remove its symmetries (an ordered transform on mixture components, "
+        "positive loadings)."
     )

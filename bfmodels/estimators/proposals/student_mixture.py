@@ -36,7 +36,7 @@ class StudentMixture:
         nearest = np.sum((deviations - seeds[:, None]) ** 2 / variances, axis=2).argmin(axis=0)
         mixture = cls._of_members(points, np.eye(count)[:, nearest] * weights, variances)
         for _ in range(_EM_STEPS if count > 1 else 0):
-            members = softmax(mixture._log_terms(points), axis=0) * weights
+            members = softmax(mixture.log_terms(points), axis=0) * weights
             mixture = cls._of_members(points, members, variances)
         return mixture
 
@@ -60,6 +60,7 @@ class StudentMixture:
             np.append((1 - share) * self.shares, share * other.shares),
             np.concatenate([self.means, other.means]),
             np.concatenate([self.roots, other.roots]),
+            self.df,
         )
 
     def stretched(self, factor: float) -> "StudentMixture":
@@ -69,7 +70,7 @@ class StudentMixture:
         roots = (widths * self.roots).reshape(-1, dim, dim)
         return StudentMixture(np.tile(self.shares, dim) / dim, np.tile(self.means, (dim, 1)), roots)
 
-    def _log_terms(self, points: Array) -> Array:
+    def log_terms(self, points: Array) -> Array:
         """Shape ``(component, point)``."""
         dim = points.shape[1]
         pairs = zip(self.means, np.linalg.inv(self.roots), strict=True)
@@ -83,7 +84,7 @@ class StudentMixture:
         return heights[:, None] - (self.df + dim) / 2 * np.log1p(squares / self.df)
 
     def log_density(self, points: Array) -> Array:
-        terms = self._log_terms(points)
+        terms = self.log_terms(points)
         top = terms.max(axis=0)
         return top + np.log(np.exp(terms - top).sum(axis=0))
 

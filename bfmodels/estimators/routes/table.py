@@ -10,12 +10,15 @@ from bfmodels.core.errors import BayesFactorError, EstimationError, InputError, 
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import FEWEST_DRAWS, Integral, solve_reduced
-from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes
-from bfmodels.estimators.routes import basins, quadrature
+from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes, too_many_modes
+from bfmodels.estimators.modes.ruggedness import LINE_POINTS, rugged_coordinates
+from bfmodels.estimators.modes.scales import DRAWS, require_one_scale
+from bfmodels.estimators.populations.labels import Labels
+from bfmodels.estimators.routes import basins, global_search, quadrature
 from bfmodels.estimators.routes.groups import integrate_groups
 from bfmodels.estimators.routes.latent import integrate_latent
 from bfmodels.estimators.routes.one_basin import HARMLESS_DIVERGENCES
-from bfmodels.estimators.target import Budget, OutOfTimeError, UnboundedMassError
+from bfmodels.estimators.target import Budget, ManyModesError, OutOfTimeError, UnboundedMassError
 
 type Rng = np.random.Generator
 type Run = Callable[[Integral, Budget, Rng], Estimate]
@@ -23,6 +26,7 @@ type Run = Callable[[Integral, Budget, Rng], Estimate]
 SAMPLER_ATTEMPTS = 3
 _ROUGH_POINTS = 1_024
 _GOOD_R_HAT = 1.05
+_FEW_MODES = 8
 
 
 @dataclass(frozen=True)
@@ -30,13 +34,15 @@ class Route:
     """One way to an integral, open to some ``methods``.
 
     ``declines`` gives the reason why it does not apply, or None. ``run`` gives an estimate whose
-    sample is in the integral's coordinates, or raises an `EstimationError`.
+    sample is in the integral's coordinates, or raises an `EstimationError`. If it ``is_last``, the
+    later routes would only miss what made it fail.
     """
 
     name: str
     methods: Collection[Method]
     declines: Callable[[Integral], str | None]
     run: Run
+    is_last: bool = False
 
 
 def _reduced(run: Run) -> Run:
@@ -44,7 +50,13 @@ def _reduced(run: Run) -> Run:
 
     def run_reduced(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
         def solve(reduced: Integral) -> Estimate:
-            return run(reduced, budget.started(reduced.target), rng)
+            target = reduced.target
+            estimate = run(reduced, budget.started(target), rng)
+            is_small = 0 < target.dim <= global_search.MOST_DIMENSIONS and target.allowance > 4_096
+            if is_small and estimate.method != Method.GLOBAL:
+                own = np.random.default_rng(0)
+                require_one_scale(target, estimate.resample(DRAWS, own), estimate.log_value, own)
+            return estimate
 
         return solve_reduced(integral, integral.reductions, solve, rng)
 
@@ -112,6 +124,14 @@ def _modes(integral: Integral, budget: Budget, rng: Rng) -> list[Mode]:
     return locate_modes(budget.guarding(integral.target), starts)
 
 
+def _few_modes(integral: Integral, budget: Budget, rng: Rng) -> list[Mode]:
+    """Beyond so many, one proposal for all is quicker than one for each."""
+    modes = _modes(integral, budget, rng)
+    if len(modes) > _FEW_MODES:
+        raise too_many_modes()
+    return modes
+
+
 def _at_the_point(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
     return Estimate(float(integral.target(np.empty((1, 0)))[0]), 0.0, Method.EXACT)
 
@@ -132,7 +152,9 @@ def _on_our_own_graph(run: Run) -> Run:
 
 
 def _sharp_quadrature(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
-    estimate = quadrature.sharp_quadrature(integral.target, _modes(integral, budget, rng), budget)
+    estimate = quadrature.sharp_quadrature(
+        integral.target, _few_modes(integral, budget, rng), budget
+    )
     if estimate is None:
         raise EstimationError("The grids did not agree closely enough.")
     return estimate
@@ -150,6 +172,42 @@ def _adaptive(integral: Integral, budget: Budget, rng: Rng, last_resort: bool = 
     return basins.from_modes(
         integral.target, modes, budget=budget, rng=rng, last_resort=last_resort
     )
+
+
+def _around_few_modes(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
+    """If several modes or scales defeat it, NUTS would stay in one of them."""
+    modes = _few_modes(integral, budget, rng)
+    try:
+        return basins.from_modes(integral.target, modes, budget=budget, rng=rng)
+    except EstimationError as error:
+        if type(error) is not EstimationError:
+            raise
+        if len(modes) > 1:
+            raise ManyModesError(str(error)) from error
+        rough = modes[0].place(
+            np.random.default_rng(0).standard_normal((DRAWS, integral.target.dim))
+        )
+        rough = rough[np.isfinite(integral.target(rough))]
+        require_one_scale(integral.target, rough, modes[0].log_mass, np.random.default_rng(0))
+        raise
+
+
+def _is_rugged(integral: Integral) -> bool:
+    assert integral.prior is not None
+    target = integral.target
+    count = int(np.clip(target.allowance / (4 * target.dim), LINE_POINTS / 3, LINE_POINTS))
+    with np.errstate(all="ignore"):
+        prior = integral.prior(count, np.random.default_rng(0))
+        return len(prior) > 0 and len(rugged_coordinates(target, prior)) > 0
+
+
+def _globally(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
+    """Sorting the labels would cut apart what its proposals follow whole, so that is left out
+    wherever they see the labels themselves."""
+    assert integral.prior is not None
+    if len(Labels.of(integral.target, integral.prior(LINE_POINTS, rng)).columns):
+        integral = replace(integral, reductions=())
+    return _reduced(global_search.integrate_globally)(integral, budget, rng)
 
 
 def _from_rough_points(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
@@ -194,7 +252,7 @@ def _after_sampling(method: Method) -> Run:
             try:
                 estimate = _from_trace(method)(replace(integral, trace=trace), budget, rng)
             except EstimationError as error:
-                if is_last or isinstance(error, OutOfTimeError):
+                if is_last or isinstance(error, OutOfTimeError | ManyModesError):
                     raise
                 continue
             if estimate.diagnostics.get("r_hat", 1) < _GOOD_R_HAT:
@@ -222,12 +280,20 @@ _has_trace = _unless(lambda x: x.trace is None, "a trace was given, so nothing i
 _no_sampler = _first_reason(_has_trace, _unless(lambda x: x.sampler, "there is no sampler"))
 _too_large = _unless(lambda x: not (x.sampler and _small(x)), "it cannot do what NUTS could not")
 _has_sound_trace = _unless(lambda x: not x.trace or x.trace.is_poor, "a sound trace was given")
+_cannot_search = _first_reason(
+    _unless(lambda x: x.prior and not x.may_diverge, "it starts from draws of a proper prior"),
+    _up_to(global_search.MOST_DIMENSIONS),
+)
+_smooth = _unless(_is_rugged, "no parameter shows many modes")
+_GLOBAL = Route("global", {Method.GLOBAL}, _cannot_search, _globally, is_last=True)
 
 ROUTES = (
     Route("point", set(Method), _no_point, _at_the_point),
     Route("closed form", {_AUTO, _EXACT}, _no_closed_form, _closed_form),
     Route("latent block", {_AUTO}, _has_sound_trace, _on_our_own_graph(integrate_latent)),
     Route("group by group", {_AUTO}, _has_sound_trace, _on_our_own_graph(integrate_groups)),
+    _GLOBAL,
+    replace(_GLOBAL, methods={_AUTO}, declines=_first_reason(_cannot_search, _smooth)),
     Route("slice of the parent", {_AUTO, Method.SAVAGE_DICKEY}, _no_slice, _savage_dickey),
     Route(
         "bridge on a sound trace",
@@ -247,7 +313,7 @@ ROUTES = (
         _first_reason(_has_trace, _unless(lambda x: x.sampler_is_slow, "NUTS is quicker")),
         _from_the_prior(partial(_adaptive, last_resort=True)),
     ),
-    Route("adaptive importance", {_AUTO}, _small, _from_the_prior(_adaptive)),
+    Route("adaptive importance", {_AUTO}, _small, _from_the_prior(_around_few_modes)),
     Route(
         "bridge on a poor trace",
         {_AUTO},
@@ -299,7 +365,9 @@ def integrate(integral: Integral, method: Method, budget: Budget, rng: Rng) -> E
         method = _FOR_ONE_HYPOTHESIS[method][integral.trace is not None]
     left: dict[str, str] = {}
     failures: dict[str, EstimationError] = {}
-    for route in (each for each in ROUTES if method in each.methods):
+    waiting = [each for each in ROUTES if method in each.methods]
+    while waiting:
+        route = waiting.pop(0)
         if reason := route.declines(integral):
             left[route.name] = reason
             continue
@@ -312,7 +380,16 @@ def integrate(integral: Integral, method: Method, budget: Budget, rng: Rng) -> E
             diverges = integral.may_diverge and isinstance(error, UnboundedMassError)
             if diverges or isinstance(error, OutOfTimeError):
                 raise
+            if route.is_last:
+                raise
             left[route.name], failures[route.name] = str(error), error
+            if (
+                isinstance(error, ManyModesError)
+                and method == _AUTO
+                and not _cannot_search(integral)
+            ):
+                waiting = [_GLOBAL]
+                del left[_GLOBAL.name]
     raise _refusal(integral, method, left, list(failures.values()))
 
 

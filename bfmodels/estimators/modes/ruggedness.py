@@ -1,0 +1,22 @@
+"""See at little cost that a density has more modes than climbs could find."""
+
+import numpy as np
+
+from bfmodels.core.arrays import Array
+from bfmodels.estimators.target import Target
+
+LINE_POINTS = 48
+_DEPTH, _FEWEST_PEAKS = 0.5, 4
+
+
+@np.errstate(invalid="ignore")
+def rugged_coordinates(target: Target, prior: Array) -> Array:
+    """Those along which it zigzags between these points of the prior, from the best and a middling one."""
+    bases, dim = prior[np.argsort(-target(prior))[[0, len(prior) // 2]]], target.dim
+    lines = np.where(np.eye(dim, dtype=bool)[:, None], np.sort(prior, axis=0), bases[:, None, None])
+    heights = target(lines.reshape(-1, dim)).reshape(len(bases), dim, -1)
+    middle = heights[..., 1:-1]
+    drops = middle - np.maximum(heights[..., 2:], heights[..., :-2])
+    # Far from the data a log density is so large that its rounding zigzags too.
+    peaks = np.isfinite(drops) & (drops > _DEPTH + 1e-7 * np.abs(middle))
+    return np.flatnonzero(peaks.sum(axis=2).max(axis=0) >= _FEWEST_PEAKS)

@@ -1,0 +1,221 @@
+"""From the prior to the posterior with no trace, for any number of modes.
+
+Independent populations each find the mass and learn a proposal. The estimate is importance sampling
+from all those proposals, and the mass that only one of them reaches measures what none may.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bfmodels.core.arrays import Array
+from bfmodels.core.errors import EstimationError
+from bfmodels.core.methods import Method
+from bfmodels.core.progress import counted
+from bfmodels.estimators import error_model
+from bfmodels.estimators.diagnostics import PARETO_K_LIMIT, weights_size
+from bfmodels.estimators.estimate import Estimate, in_other_coordinates
+from bfmodels.estimators.integral import Integral
+from bfmodels.estimators.modes.ruggedness import LINE_POINTS, rugged_coordinates
+from bfmodels.estimators.populations.cube import Quantiles
+from bfmodels.estimators.populations.labels import Labels
+from bfmodels.estimators.populations.learning import heights_at, learnt
+from bfmodels.estimators.populations.moves import Landscape
+from bfmodels.estimators.populations.nested_sampling import Weighted, ascend
+from bfmodels.estimators.populations.proposal import ProductProposal
+from bfmodels.estimators.special.nested_sample import NestedSample
+from bfmodels.estimators.special.sobol import UniformPoints
+from bfmodels.estimators.target import Budget, OutOfTimeError, Target
+
+MOST_DIMENSIONS = 40
+_PRIOR_POINTS = 8_192
+_REPLICATES, _FIRST_SIZE, _LAST_SIZE = 16, 512, 2**15
+_MOST_POPULATIONS = 6
+_MOST_WORK = 3e11  # array elements, which is some ten minutes of NumPy
+_CHEAP_WORK = 1e8
+_LEAST_REACH = 0.01
+_MOST_ERROR = 0.3
+
+
+class Evaluations:
+    """Counts the points at which a density is asked for, up to the ``most`` that are allowed."""
+
+    def __init__(self, target: Target, most: float) -> None:
+        self.used, self.most, self._inner = 0, most, target
+        self.target = replace(target, log_density=self._log_density)
+
+    def _log_density(self, points: Array) -> Array:
+        if self.used + len(points) > self.most:
+            raise OutOfTimeError(
+                f"max_evaluations={self.most:,} is too few for the search for modes that a sound "
+                "estimate needs. Allow more, or narrow the prior."
+            )
+        self.used += len(points)
+        return self._inner(points)
+
+
+@dataclass(frozen=True)
+class _Population:
+    """Unless it ``has_searched``, its proposal was learnt from the points of all others."""
+
+    proposal: ProductProposal
+    size: int
+    has_searched: bool = True
+
+
+def integrate_globally(integral: Integral, budget: Budget, rng: np.random.Generator) -> Estimate:
+    assert integral.prior is not None
+    prior, target = integral.prior(_PRIOR_POINTS, rng), integral.target
+    if len(prior) < _PRIOR_POINTS / 16:
+        raise EstimationError(
+            "The data are impossible at nearly all points of the prior. Narrow the prior."
+        )
+    labels = Labels.of(target, prior[:LINE_POINTS])
+    # Components must share one map, or their labellings would not be mirror images on the cube.
+    turns = labels.orders[np.arange(len(prior)) % len(labels.orders)]
+    pooled = np.take_along_axis(prior, turns, axis=1)
+    quantiles = Quantiles.of(pooled)
+    for values in (quantiles.values, quantiles.slopes):
+        values[:, labels.columns] = values[:, labels.columns[:1]]
+    known = quantiles.enter(integral.typical_points(4_000, rng)) if integral.trace else None
+    cube = quantiles.on_the_cube(target)
+    found = integrate_cube(cube, budget, rng, labels=labels, known=known)
+    return in_other_coordinates(found, quantiles.place)
+
+
+def integrate_cube(
+    target: Target,
+    budget: Budget,
+    rng: np.random.Generator,
+    *,
+    labels: Labels | None = None,
+    known: Array | None = None,
+    most_evaluations: float = np.inf,
+) -> Estimate:
+    """Over the unit cube. ``known`` points are a sampler's draws, which may have missed modes."""
+    counter = Evaluations(target, most_evaluations)
+    guarded, probes = budget.guarding(counter.target), rng.random((LINE_POINTS, target.dim))
+    labels = labels or Labels.of(guarded, probes)
+    rugged = np.unique(labels.orders[:, rugged_coordinates(guarded, probes)])
+    land = Landscape(guarded, labels, rugged)
+    size = 512 if len(land.rugged) else 192
+    populations = [_searched(land, size, rng) for _ in counted(range(2), 2)]
+    if known is not None and len(known) > 10 * target.dim:
+        draws = Weighted(known, guarded(known), np.ones(len(known)) / len(known), len(known) / 8)
+        populations.append(_Population(learnt(land, draws, 8 * size, rng), size))
+    while True:
+        is_spent = _is_spent(populations, counter)
+        estimate = _estimated(populations, counter, budget, rng)
+        if estimate.mcse <= budget.target_mcse or is_spent:
+            break
+        try:
+            size *= 2
+            populations.append(_one_more(land, estimate, size, rng))
+        except OutOfTimeError:
+            break
+    searches = sum(each.has_searched for each in populations)
+    return _judged(estimate, budget).noting(populations=searches, evaluations=counter.used)
+
+
+def _is_spent(populations: Sequence[_Population], counter: Evaluations) -> bool:
+    most = min(_MOST_WORK / counter.target.work, counter.most)
+    return 2 * counter.used > most or len(populations) >= _MOST_POPULATIONS
+
+
+def _one_more(
+    land: Landscape, estimate: Estimate, size: int, rng: np.random.Generator
+) -> _Population:
+    """Another search if the error is mostly that of the search, and else a closer proposal."""
+    if _unseen(estimate.diagnostics["found_by_one"]) > estimate.mcse / 1.42:
+        return _searched(land, size, rng)
+    points = np.unique(estimate.resample(24 * size, rng), axis=0, return_counts=True)
+    # Truncated weights keep one lucky point from taking over the fit (Ionides 2008).
+    weights = np.minimum(points[1], 16) / np.minimum(points[1], 16).sum()
+    draws = Weighted(points[0], land.target(points[0]), weights, weights_size(weights))
+    return _Population(learnt(land, draws, 12 * size, rng), 2 * size, has_searched=False)
+
+
+def _unseen(found_by_one: float) -> float:
+    return error_model.FOUND_BY_ONE_POPULATION * found_by_one
+
+
+def _searched(land: Landscape, size: int, rng: np.random.Generator) -> _Population:
+    steps = (4 + land.target.dim) * (2 if len(land.rugged) else 1)
+    return _Population(learnt(land, ascend(land, size, steps, rng), 12 * size, rng), size)
+
+
+def _estimated(
+    populations: Sequence[_Population],
+    counter: Evaluations,
+    budget: Budget,
+    rng: np.random.Generator,
+) -> Estimate:
+    """With more points while those help, and cost less than a better proposal would."""
+    dim, parts, lonely = counter.target.dim, [], []
+    uniform = UniformPoints(3 * dim + 2, _REPLICATES, rng, _LAST_SIZE)
+    is_last = _is_spent(populations, counter)
+    wanted = max(
+        counter.used / (1 if is_last else 4), min(_CHEAP_WORK / counter.target.work, 2**17)
+    )
+    most = min(wanted, counter.most - counter.used) // _REPLICATES
+    done, size = 0, int(np.clip(most, _FIRST_SIZE / 4, _FIRST_SIZE))
+    while True:
+        part, alone = _weighed(populations, counter.target, uniform.between(done, size))
+        parts.append(part)
+        lonely.append(alone)
+        sample = NestedSample.joined(parts)
+        estimate = sample.estimate()
+        share = float(sample.shares[..., 0][np.concatenate(lonely, axis=1)].sum())
+        unseen = _unseen(share)
+        mcse = float(np.linalg.norm([estimate.mcse, unseen, sample.shares.max()]))
+        done, size = size, int(min(2 * size, most, _LAST_SIZE))
+        # At the larger share of the target, a Bayes factor of two such estimates meets it too.
+        is_cheap = size * _REPLICATES * counter.target.work < _CHEAP_WORK
+        is_done = (
+            mcse < budget.target_mcse / (5 if is_cheap else 1.42) or estimate.mcse < unseen / 2
+        )
+        if is_done or size <= done or budget.seconds_left < 0:
+            return replace(estimate, mcse=mcse, method=Method.GLOBAL).noting(found_by_one=share)
+
+
+def _weighed(
+    populations: Sequence[_Population], target: Target, uniform: Array
+) -> tuple[NestedSample, Array]:
+    """The sample, and which of its points lie where at most one population has been."""
+    shape, uniform = uniform.shape[:2], uniform.reshape(-1, uniform.shape[-1])
+    shares = np.array([each.size for each in populations]) / sum(x.size for x in populations)
+    owners = np.searchsorted(np.cumsum(shares)[:-1], uniform[:, 0])
+    cube = np.empty((len(uniform), target.dim))
+    for number, each in enumerate(populations):
+        cube[owners == number] = each.proposal.place(uniform[owners == number, 1:])
+    heights, cube = heights_at(target, cube), np.nan_to_num(cube, nan=0.5)
+    own = np.array([each.proposal.log_density(cube) for each in populations])
+    mixed = logsumexp(own, axis=0, b=shares[:, None])
+    logs = heights - mixed
+    posterior = heights - logsumexp(logs) + np.log(len(logs))
+    reached = own > np.minimum(mixed, posterior) + np.log(_LEAST_REACH)
+    sample = NestedSample(cube.reshape(*shape, 1, -1), logs.reshape(*shape, 1), np.ones(shape))
+    return sample, (reached[[x.has_searched for x in populations]].sum(axis=0) < 2).reshape(shape)
+
+
+def _judged(estimate: Estimate, budget: Budget) -> Estimate:
+    if estimate.mcse <= budget.target_mcse:
+        return estimate
+    if _unseen(estimate.diagnostics["found_by_one"]) > _MOST_ERROR:
+        raise EstimationError(
+            "Independent searches kept finding different modes, so others may have been missed. "
+            "Narrow the prior, or order the components of the model."
+        )
+    if estimate.mcse > _MOST_ERROR or (
+        estimate.diagnostics["pareto_k"] > PARETO_K_LIMIT
+        and estimate.diagnostics["effective_points"] < 30
+    ):
+        raise EstimationError(
+            "No proposal was found that follows the posterior. Reparameterise the model so that "
+            "its parameters depend less on each other, or integrate some of them out."
+        )
+    return estimate.noting(
+        advice="The error is above target_mcse, as the posterior is hard to search. A narrower prior helps."
+    )

@@ -1,0 +1,98 @@
+"""Many modes, against closed forms and integrals in which the linear parameters are collapsed."""
+
+import pickle
+
+import numpy as np
+import pymc as pm
+import pytest
+import xarray as xr
+from scipy import special, stats
+
+import bfmodels as bf
+from tests.support import hard_problems
+from tests.support.helpers import QUIET, assert_evidence
+
+
+def hypothesis_of(problem):
+    model = problem.model()
+    return bf.Hypothesis(model, potentials={x.name: "likelihood" for x in model.potentials})
+
+
+def test_an_unknown_frequency_needs_no_chains(no_mcmc):
+    problem = hard_problems.sinusoids(seed=3)
+    found = pickle.loads(pickle.dumps(bf.evidence(hypothesis_of(problem), **QUIET)))
+    assert found.method == "global"
+    assert_evidence(found, problem.log_evidence(), within=0.01)
+
+
+@pytest.mark.parametrize("offset", [0.0, 0.05])
+def test_a_spike_and_its_pedestal_both_count(offset, no_mcmc):
+    with pm.Model() as model:
+        x = pm.Uniform("x", -1, 1, shape=5)
+        broad, narrow = (
+            pm.logp(pm.Normal.dist(*each), x).sum() for each in ((0, 0.15), (offset, 0.01))
+        )
+        pm.Potential("like", pm.math.logaddexp(broad, narrow + np.log(3)))
+    found = bf.evidence(bf.Hypothesis(model, potentials={"like": "likelihood"}), **QUIET)
+    assert_evidence(found, np.log(4 / 2**5), within=0.01)
+    in_spike = np.all(abs(found.idata.posterior["x"].values - offset) < 0.045, axis=-1)
+    assert in_spike.mean() == pytest.approx(0.75, abs=0.02)
+
+
+def test_a_trace_that_stayed_in_one_of_many_modes():
+    with pm.Model() as model:
+        pm.Normal("y", pm.math.cos(40 * pm.Normal("x")), 0.1, observed=0.3)
+    grid = np.linspace(-8, 8, 400_001)
+    terms = stats.norm.pdf(grid) * stats.norm.pdf(0.3, np.cos(40 * grid), 0.1)
+    draws = np.random.default_rng(0).normal(np.arccos(0.3) / 40, 0.0026, (4, 500))
+    trace = xr.DataTree.from_dict({"posterior": xr.Dataset({"x": (("chain", "draw"), draws)})})
+    found = bf.evidence(model, trace, **QUIET)
+    assert_evidence(found, np.log(np.trapezoid(terms, grid)), within=0.01)
+    assert float(found.idata.posterior["x"].std()) == pytest.approx(1, abs=0.05)
+
+
+def scattered_modes(seed):
+    """Up to 12 tilted normals of unlike widths and masses, and the log of their total."""
+    rng = np.random.default_rng(seed)
+    dim, count = rng.integers(1, 6), rng.integers(1, 13)
+    means, logs = rng.uniform(0.25, 0.75, (count, dim)), rng.normal(0, 1, count)
+    turns = np.linalg.qr(rng.normal(size=(count, dim, dim)))[0]
+    widths = np.exp(rng.uniform(np.log(0.012), np.log(0.045), (count, dim)))
+    heights = logs - np.log(widths * np.sqrt(2 * np.pi)).sum(axis=1)
+
+    def log_likelihood(points):
+        scores = (points - means[:, None]) @ turns / widths[:, None]
+        return np.logaddexp.reduce(heights[:, None] - np.sum(scores**2, axis=2) / 2)
+
+    return log_likelihood, dim, special.logsumexp(logs)
+
+
+def standard_errors(seed):
+    log_likelihood, dim, truth = scattered_modes(seed)
+    found = bf.evidence_from_likelihood(
+        log_likelihood, np.asarray, int(dim), vectorized=True, random_seed=seed, progressbar=False
+    )
+    assert found.mcse < 0.03
+    return (found.log_evidence - truth) / found.mcse
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_scattered_modes(seed):
+    assert abs(standard_errors(seed)) < 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("start", [100, 200])
+def test_the_stated_errors_hold(start):
+    errors = np.abs([standard_errors(seed) for seed in range(start, start + 100)])
+    print(f"within 2: {np.mean(errors < 2):.0%}, worst: {errors.max():.1f}")
+    assert np.mean(errors < 2) >= 0.9
+    assert errors.max() < 5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", hard_problems.PROBLEMS)
+def test_the_hard_problems(name):
+    problem = hard_problems.PROBLEMS[name]()
+    truth = -76.3019 if name == "two_sinusoids" else problem.log_evidence()
+    assert_evidence(bf.evidence(hypothesis_of(problem), **QUIET), truth, within=0.04)
