@@ -4,6 +4,7 @@ from multiprocessing import get_context
 
 import numpy as np
 import pytest
+from distributed import Client, LocalCluster
 from scipy import special, stats
 
 import bfmodels as bf
@@ -80,9 +81,15 @@ def test_workers_change_nothing():
 
 @pytest.mark.slow
 def test_dask_changes_nothing():
-    from distributed import Client
-
-    with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+    cluster = LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        worker_dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    )
+    with cluster, Client(cluster) as client:
         assert bowl(executor=client.get_executor()).log_evidence == bowl().log_evidence
 
 

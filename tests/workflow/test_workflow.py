@@ -105,6 +105,7 @@ def results(executor):
     ).probabilities
 
 
+@pytest.mark.slow
 def test_any_executor_gives_the_same_result():
     alone = results(None)
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:

@@ -6,7 +6,8 @@ from bfmodels.core.arrays import Array
 from bfmodels.estimators.target import Target
 
 LINE_POINTS = 48
-_DEPTH, _FEWEST_PEAKS = 0.5, 4
+_DEPTH = 0.5
+_SHARE_OF_PEAKS = 1 / 8  # where the points are too far apart to follow it, a third are
 
 
 @np.errstate(invalid="ignore")
@@ -19,4 +20,4 @@ def rugged_coordinates(target: Target, prior: Array) -> Array:
     drops = middle - np.maximum(heights[..., 2:], heights[..., :-2])
     # Far from the data a log density is so large that its rounding zigzags too.
     peaks = np.isfinite(drops) & (drops > _DEPTH + 1e-7 * np.abs(middle))
-    return np.flatnonzero(peaks.sum(axis=2).max(axis=0) >= _FEWEST_PEAKS)
+    return np.flatnonzero(peaks.sum(axis=2).max(axis=0) >= max(3, _SHARE_OF_PEAKS * len(prior)))

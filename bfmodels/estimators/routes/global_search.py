@@ -5,6 +5,7 @@ from all those proposals, and the mass that only one of them reaches measures wh
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -105,16 +106,12 @@ def integrate_cube(
     if known is not None and len(known) > 10 * target.dim:
         draws = Weighted(known, guarded(known), np.ones(len(known)) / len(known), len(known) / 8)
         populations.append(_Population(learnt(land, draws, 8 * size, rng), size))
-    while True:
-        is_spent = _is_spent(populations, counter)
-        estimate = _estimated(populations, counter, budget, rng)
-        if estimate.mcse <= budget.target_mcse or is_spent:
-            break
-        try:
+    estimate = _estimated(populations, counter, budget, rng)
+    with suppress(OutOfTimeError):
+        while estimate.mcse > budget.target_mcse and not _is_spent(populations, counter):
             size *= 2
-            populations.append(_one_more(land, estimate, size, rng))
-        except OutOfTimeError:
-            break
+            more = [*populations, _one_more(land, estimate, size, rng)]
+            populations, estimate = more, _estimated(more, counter, budget, rng)
     searches = sum(each.has_searched for each in populations)
     return _judged(estimate, budget).noting(populations=searches, evaluations=counter.used)
 

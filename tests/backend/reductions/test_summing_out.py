@@ -150,6 +150,7 @@ class Outliers:
         return prior + np.log(sum(self.parts(wide))).sum(axis=2)
 
 
+@pytest.mark.slow
 def test_regions_curves_and_draws_beside_labels(no_mcmc):
     case = Outliers()
     full, cells = case.hypothesis, case.cells()

@@ -45,7 +45,7 @@ def test_long_orders(count, no_mcmc):
     [
         "a > 2",
         "abs(a) > 0.1",
-        "a * b > 1",
+        pytest.param("a * b > 1", marks=pytest.mark.slow),
         "a ** 2 + b ** 2 < 0.01",
         "a < b or b > 3",
         "not a < b < 0",
