@@ -28,7 +28,14 @@ class UnboundedMassError(EstimationError):
 
 
 class ManyModesError(EstimationError):
-    """Climbs cannot be trusted to find all the mass, which the global route may."""
+    """Climbs cannot be trusted to find all the mass, which the global route may.
+
+    The modes may also be the points of one curved ridge, which chains can follow.
+    """
+
+
+class HiddenMassError(ManyModesError):
+    """Mass was seen that any route but the global one may miss."""
 
 
 class OutOfTimeError(EstimationError):
@@ -38,10 +45,10 @@ class OutOfTimeError(EstimationError):
 @contextmanager
 def unless_it_fails() -> Iterator[None]:
     """Leave the block if its estimate fails and another way can be tried, which is not so once
-    time has run out, or only a global search will do."""
+    time has run out."""
     try:
         yield
-    except (OutOfTimeError, ManyModesError):
+    except OutOfTimeError:
         raise
     except EstimationError:
         pass

@@ -138,6 +138,11 @@ def test_the_limits_hold():
         ((lambda _: None, centred, 2), {}, "one real number"),
         ((lambda _: np.inf, centred, 2), {}, "infinite at"),
         ((lambda _: -np.inf, centred, 2), {}, "zero at nearly all"),
+        (
+            (lambda x: -50 * (x[:, 0] - 9) ** 2, special.ndtri, 1),
+            {"vectorized": True},
+            "prior's tail",
+        ),
         ((disc, centred, 2), {"names": ["a", "a"]}, "2 different texts"),
     ],
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.modes.peaks import climb, laplace
-from bfmodels.estimators.target import ManyModesError, Target, unless_it_fails
+from bfmodels.estimators.target import HiddenMassError, Target, unless_it_fails
 
 DRAWS, _DILATED = 256, 24
 _OUTWARD, _INWARD = np.geomspace(1.5, 3_000, 24), (0.15, 0.5)
@@ -27,7 +27,7 @@ def require_one_scale(
     if _has_a_pedestal(target, centre, draws[:_DILATED], heights[:_DILATED]) or _has_a_spike(
         target, centre, top, draws, heights, log_total, rng
     ):
-        raise ManyModesError(
+        raise HiddenMassError(
             "The posterior has mass on two very different scales, as a narrow spike on a broad "
             'mode does, and the draws show only one. Use method="global".'
         )

@@ -26,13 +26,17 @@ def heights_at(target: Target, cube: Array) -> Array:
 
 
 def learnt(
-    land: Landscape, draws: Weighted, size: int, rng: np.random.Generator
+    land: Landscape,
+    draws: Weighted,
+    size: int,
+    rng: np.random.Generator,
+    scouts: Weighted | None = None,
 ) -> ProductProposal:
     """From ``size`` new points a round, until they find no new mass and their weights stop improving."""
     labels, dim = land.labels.kept_apart_by(land.target, draws.best), land.target.dim
     proposal, best = ProductProposal.fitted(draws, labels), 0.0
     earlier: list[ProductProposal] = []
-    scouts = draws
+    scouts = scouts or draws
     for _ in range(_MOST_ROUNDS):
         cube = proposal.place(rng.random((size, 3 * dim + 1)))
         heights = heights_at(land.target, cube)

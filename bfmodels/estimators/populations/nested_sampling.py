@@ -79,6 +79,23 @@ def ascend(land: Landscape, size: int, steps: int, rng: np.random.Generator) -> 
     )
 
 
+def summits(land: Landscape, size: int, floor: float, rng: np.random.Generator) -> Weighted:
+    """The ends above the ``floor`` of separate climbs from the prior, by Rechenberg's one-fifth rule.
+
+    A population loses a narrow mode while its share of a contour is small. A lone climber stays in it.
+    """
+    points, heights = _first_points(land, size, rng)
+    steps = np.full((len(points), 1), 0.1)
+    for _ in range(10 + 12 * land.target.dim):
+        tried = (points + steps * rng.standard_normal(points.shape)) % 1
+        found = land.target(tried)
+        taken = found > heights
+        points[taken], heights[taken] = tried[taken], found[taken]
+        steps *= np.where(taken[:, None], 1.5, 1.5**-0.25)
+    count = int(np.sum(kept := heights >= min(floor, heights.max())))
+    return Weighted(points[kept], heights[kept], np.ones(count) / count, count)
+
+
 def _weighted(levels: list[tuple[Array, Array, Array]]) -> Weighted:
     points, heights, logs = (np.concatenate(each) for each in zip(*levels, strict=True))
     weights = softmax(logs)

@@ -17,14 +17,14 @@ from bfmodels.core.methods import Method
 from bfmodels.core.progress import counted
 from bfmodels.estimators import error_model
 from bfmodels.estimators.diagnostics import PARETO_K_LIMIT, weights_size
-from bfmodels.estimators.estimate import Estimate, in_other_coordinates
+from bfmodels.estimators.estimate import Estimate, in_other_coordinates, log_mean
 from bfmodels.estimators.integral import Integral
 from bfmodels.estimators.modes.ruggedness import LINE_POINTS, rugged_coordinates
 from bfmodels.estimators.populations.cube import Quantiles
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.populations.learning import heights_at, learnt
 from bfmodels.estimators.populations.moves import Landscape
-from bfmodels.estimators.populations.nested_sampling import Weighted, ascend
+from bfmodels.estimators.populations.nested_sampling import Weighted, ascend, summits
 from bfmodels.estimators.populations.proposal import ProductProposal
 from bfmodels.estimators.special.nested_sample import NestedSample
 from bfmodels.estimators.special.sobol import UniformPoints
@@ -33,9 +33,10 @@ from bfmodels.estimators.target import Budget, OutOfTimeError, Target
 MOST_DIMENSIONS = 40
 _PRIOR_POINTS = 8_192
 _REPLICATES, _FIRST_SIZE, _LAST_SIZE = 16, 512, 2**15
-_MOST_POPULATIONS = 6
+_MOST_POPULATIONS, _CLIMBERS = 6, 256
 _MOST_WORK = 3e11  # array elements, which is some ten minutes of NumPy
 _CHEAP_WORK = 1e8
+_RIM = 1e-13  # beside 1, it holds a thousand floats
 _LEAST_REACH = 0.01
 _MOST_ERROR = 0.3
 
@@ -140,7 +141,10 @@ def _unseen(found_by_one: float) -> float:
 
 def _searched(land: Landscape, size: int, rng: np.random.Generator) -> _Population:
     steps = (4 + land.target.dim) * (2 if len(land.rugged) else 1)
-    return _Population(learnt(land, ascend(land, size, steps, rng), 12 * size, rng), size)
+    draws = ascend(land, size, steps, rng)
+    floor = float(draws.weights @ draws.heights) - 5 - land.target.dim
+    scouts = summits(land, _CLIMBERS, floor, rng)
+    return _Population(learnt(land, draws, 12 * size, rng, scouts), size)
 
 
 def _estimated(
@@ -198,6 +202,15 @@ def _weighed(
 
 
 def _judged(estimate: Estimate, budget: Budget) -> Estimate:
+    assert estimate.sample is not None
+    at_a_face = log_mean(
+        estimate.sample, lambda cube: np.log(np.any(np.abs(cube - 0.5) > 0.5 - _RIM, axis=1) * 1.0)
+    )
+    if at_a_face.log_value > np.log(estimate.mcse):
+        raise EstimationError(
+            "The posterior lies so far out in the prior's tail that floats cannot follow it there. "
+            "Widen the prior, or check the units of the data."
+        )
     if estimate.mcse <= budget.target_mcse:
         return estimate
     if _unseen(estimate.diagnostics["found_by_one"]) > _MOST_ERROR:

@@ -18,7 +18,13 @@ from bfmodels.estimators.routes import basins, global_search, quadrature
 from bfmodels.estimators.routes.groups import integrate_groups
 from bfmodels.estimators.routes.latent import integrate_latent
 from bfmodels.estimators.routes.one_basin import HARMLESS_DIVERGENCES
-from bfmodels.estimators.target import Budget, ManyModesError, OutOfTimeError, UnboundedMassError
+from bfmodels.estimators.target import (
+    Budget,
+    HiddenMassError,
+    ManyModesError,
+    OutOfTimeError,
+    UnboundedMassError,
+)
 
 type Rng = np.random.Generator
 type Run = Callable[[Integral, Budget, Rng], Estimate]
@@ -26,7 +32,7 @@ type Run = Callable[[Integral, Budget, Rng], Estimate]
 SAMPLER_ATTEMPTS = 3
 _ROUGH_POINTS = 1_024
 _GOOD_R_HAT = 1.05
-_FEW_MODES = 8
+_FEW_MODES, _QUICK_SEARCH = 8, 12
 
 
 @dataclass(frozen=True)
@@ -375,7 +381,8 @@ def integrate(integral: Integral, method: Method, budget: Budget, rng: Rng) -> E
             # Routes go far into the tails, and test for overflow and NaN themselves.
             broke = refusing(EstimationError, f"The route {route.name!r} broke down", _REMEDY)
             with broke, np.errstate(all="ignore"):
-                return route.run(integral, budget, rng).noting(routes_tried=left)
+                others = {name: why for name, why in left.items() if name != route.name}
+                return route.run(integral, budget, rng).noting(routes_tried=others)
         except EstimationError as error:
             diverges = integral.may_diverge and isinstance(error, UnboundedMassError)
             if diverges or isinstance(error, OutOfTimeError):
@@ -383,14 +390,22 @@ def integrate(integral: Integral, method: Method, budget: Budget, rng: Rng) -> E
             if route.is_last:
                 raise
             left[route.name], failures[route.name] = str(error), error
-            if (
-                isinstance(error, ManyModesError)
-                and method == _AUTO
-                and not _cannot_search(integral)
-            ):
-                waiting = [_GLOBAL]
-                del left[_GLOBAL.name]
+            if isinstance(error, ManyModesError) and method == _AUTO:
+                waiting = _with_a_search(waiting, integral, error, failures)
     raise _refusal(integral, method, left, list(failures.values()))
+
+
+def _with_a_search(
+    waiting: list[Route], integral: Integral, error: ManyModesError, failed: Collection[str]
+) -> list[Route]:
+    """Where chains may do, they go first in many dimensions, in which populations are slow."""
+    is_open = _GLOBAL.name not in failed and not _cannot_search(integral)
+    if isinstance(error, HiddenMassError):
+        return [_GLOBAL] * is_open
+    if not is_open:
+        return waiting
+    search, others = replace(_GLOBAL, is_last=False), [x for x in waiting if x.name != _GLOBAL.name]
+    return [search, *others] if integral.target.dim <= _QUICK_SEARCH else [*others, search]
 
 
 _REMEDY = "Check the model's priors and the scale of its data, or try another method."

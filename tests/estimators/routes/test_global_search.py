@@ -76,7 +76,7 @@ def standard_errors(seed):
     return (found.log_evidence - truth) / found.mcse
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, 216])  # the second has a narrow mode that populations lose
 def test_scattered_modes(seed):
     assert abs(standard_errors(seed)) < 4
 
