@@ -18,7 +18,7 @@ from bfmodels.results.evidence import Evidence
 from bfmodels.results.posterior import DRAWS
 
 # What a call costs is unknown. At this, no more work is started after 1.5 million evaluations.
-_WORK = 1e5
+_WORK = 6e4
 _TASKS, _MOST_POINTS_A_CALL = 32, 1_024
 
 

@@ -35,6 +35,8 @@ _PRIOR_POINTS = 8_192
 _REPLICATES, _FIRST_SIZE, _LAST_SIZE = 16, 512, 2**15
 _MOST_POPULATIONS, _CLIMBERS = 6, 256
 _MOST_WORK = 3e11  # array elements, which is some ten minutes of NumPy
+_OWN_WORK = 4e4  # of the moves and the fits, for each evaluation
+_MOST_IN_A_ROUND = 12_288
 _CHEAP_WORK = 1e8
 _RIM = 1e-13  # beside 1, it holds a thousand floats
 _LEAST_REACH = 0.01
@@ -118,7 +120,7 @@ def integrate_cube(
 
 
 def _is_spent(populations: Sequence[_Population], counter: Evaluations) -> bool:
-    most = min(_MOST_WORK / counter.target.work, counter.most)
+    most = min(_MOST_WORK / (counter.target.work + _OWN_WORK), counter.most)
     return 2 * counter.used > most or len(populations) >= _MOST_POPULATIONS
 
 
@@ -132,7 +134,12 @@ def _one_more(
     # Truncated weights keep one lucky point from taking over the fit (Ionides 2008).
     weights = np.minimum(points[1], 16) / np.minimum(points[1], 16).sum()
     draws = Weighted(points[0], land.target(points[0]), weights, weights_size(weights))
-    return _Population(learnt(land, draws, 12 * size, rng), 2 * size, has_searched=False)
+    return _Population(learnt(land, draws, _round_size(size), rng), 2 * size, has_searched=False)
+
+
+def _round_size(size: int) -> int:
+    """A fit costs as the square of its points, since its components grow with them."""
+    return min(12 * size, _MOST_IN_A_ROUND)
 
 
 def _unseen(found_by_one: float) -> float:
@@ -144,7 +151,7 @@ def _searched(land: Landscape, size: int, rng: np.random.Generator) -> _Populati
     draws = ascend(land, size, steps, rng)
     floor = float(draws.weights @ draws.heights) - 5 - land.target.dim
     scouts = summits(land, _CLIMBERS, floor, rng)
-    return _Population(learnt(land, draws, 12 * size, rng, scouts), size)
+    return _Population(learnt(land, draws, _round_size(size), rng, scouts), size)
 
 
 def _estimated(

@@ -32,7 +32,7 @@ type Run = Callable[[Integral, Budget, Rng], Estimate]
 SAMPLER_ATTEMPTS = 3
 _ROUGH_POINTS = 1_024
 _GOOD_R_HAT = 1.05
-_FEW_MODES, _QUICK_SEARCH = 8, 12
+_FEW_MODES, _QUICK_SEARCH = 8, 3
 
 
 @dataclass(frozen=True)
@@ -131,9 +131,9 @@ def _modes(integral: Integral, budget: Budget, rng: Rng) -> list[Mode]:
 
 
 def _few_modes(integral: Integral, budget: Budget, rng: Rng) -> list[Mode]:
-    """Beyond so many, one proposal for all is quicker than one for each."""
+    """Beyond so many in few dimensions, one proposal for all is quicker than one for each."""
     modes = _modes(integral, budget, rng)
-    if len(modes) > _FEW_MODES:
+    if len(modes) > _FEW_MODES and integral.target.dim <= _QUICK_SEARCH:
         raise too_many_modes()
     return modes
 
@@ -398,7 +398,7 @@ def integrate(integral: Integral, method: Method, budget: Budget, rng: Rng) -> E
 def _with_a_search(
     waiting: list[Route], integral: Integral, error: ManyModesError, failed: Collection[str]
 ) -> list[Route]:
-    """Where chains may do, they go first in many dimensions, in which populations are slow."""
+    """Where chains may do, they go first, except in so few dimensions that a search is quicker."""
     is_open = _GLOBAL.name not in failed and not _cannot_search(integral)
     if isinstance(error, HiddenMassError):
         return [_GLOBAL] * is_open
