@@ -1,13 +1,13 @@
 """The density to integrate, and what may be spent on it."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.clock import check_time, seconds_left
 from bfmodels.core.errors import EstimationError
 
 MOST_DIMENSIONS = 20_000  # SciPy's Sobol directions end just above this
@@ -36,22 +36,6 @@ class ManyModesError(EstimationError):
 
 class HiddenMassError(ManyModesError):
     """Mass was seen that any route but the global one may miss."""
-
-
-class OutOfTimeError(EstimationError):
-    """``max_time`` ended before the checks did. No other route would fare better."""
-
-
-@contextmanager
-def unless_it_fails() -> Iterator[None]:
-    """Leave the block if its estimate fails and another way can be tried, which is not so once
-    time has run out."""
-    try:
-        yield
-    except OutOfTimeError:
-        raise
-    except EstimationError:
-        pass
 
 
 @dataclass(frozen=True)
@@ -85,6 +69,7 @@ class Target:
     fold: Callable[[Array], Array] = np.asarray
 
     def __call__(self, points: Array) -> Array:
+        check_time()
         return zero_where_undefined(self.log_density(points))
 
     @property
@@ -94,6 +79,7 @@ class Target:
 
     def with_slope(self, points: Array) -> tuple[Array, Array]:
         """Log density and a finite gradient, by differences if the target has none."""
+        check_time()
         if self.value_and_gradient is None:
             values, gradient = _by_differences(self, points)
         else:
@@ -169,65 +155,19 @@ def _by_differences(target: Target, points: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class Budget:
-    """The error to reach, the seconds allowed, and the `time.monotonic` reading at which they end.
-
-    Time limits the number of points in an estimate. It never shortens a check: one that does not
-    finish in time is a refusal.
-    """
+    """The error to reach, and the evaluations that one step towards it may take."""
 
     target_mcse: float = 0.01
-    max_time: float | None = None
-    deadline: float | None = None
-
-    def started(self, target: Target) -> "Budget":
-        """With the clock running, once the target has been compiled."""
-        if self.max_time is not None:
-            target.with_slope(np.zeros((1, target.dim)))
-        return self.running()
-
-    def running(self) -> "Budget":
-        if self.max_time is None or self.deadline is not None:
-            return self
-        return replace(self, deadline=time.monotonic() + self.max_time)
 
     def stricter(self, factor: float) -> "Budget":
         return replace(self, target_mcse=self.target_mcse / factor)
 
-    def guarding(self, target: Target) -> Target:
-        """The same target for use in a check, which it ends with a refusal after the deadline."""
-        if self.deadline is None:
-            return target
-
-        def in_time[T](function: Callable[[Array], T]) -> Callable[[Array], T]:
-            def guarded(points: Array) -> T:
-                if self.seconds_left < 0:
-                    raise OutOfTimeError(
-                        f"max_time={self.max_time:g} is too short for the search for other modes "
-                        "and the other checks that a sound estimate needs. Allow more time."
-                    )
-                return function(points)
-
-            return guarded
-
-        both = target.value_and_gradient and in_time(target.value_and_gradient)
-        return replace(target, log_density=in_time(target.log_density), value_and_gradient=both)
-
-    @property
-    def seconds_left(self) -> float:
-        return np.inf if self.deadline is None else self.deadline - time.monotonic()
-
-    def evaluations(self, target: Target, sample: Array) -> int:
-        """How many evaluations of the density one step of the work may take."""
-        if self.deadline is None:
+    def evaluations(
+        self, target: Target, sample: Array, fewest: int = _FEWEST_EVALUATIONS // 2
+    ) -> int:
+        if seconds_left() == np.inf:
             return target.allowance
         trial, start = sample[:32], time.monotonic()
         target(trial)
         seconds_each = (time.monotonic() - start) / len(trial) + 1e-9
-        by_time = int(self.seconds_left / seconds_each / 2)
-        if by_time < _FEWEST_EVALUATIONS / 2:
-            raise OutOfTimeError(
-                "max_time is too short for a sound estimate: the log density takes "
-                f"{seconds_each:.2g} s a point. Allow at least "
-                f"{2 * _FEWEST_EVALUATIONS * seconds_each + 1:.0f} s beyond any sampling."
-            )
-        return min(target.allowance, by_time)
+        return int(np.clip(seconds_left() / seconds_each / 2, fewest, target.allowance))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array, Seed, generator
+from bfmodels.core.clock import check_time, time_limit
 from bfmodels.core.errors import InputError, require_count, require_flag
 from bfmodels.core.methods import Method
 from bfmodels.core.progress import working
@@ -95,9 +96,13 @@ def evidence_from_likelihood(
         zeros.append(int(np.sum(~np.isfinite(values))))
         return values
 
-    with working("Estimating the evidence", progressbar), np.errstate(all="ignore"):
+    with (
+        working("Estimating the evidence", progressbar),
+        time_limit(max_time),
+        np.errstate(all="ignore"),
+    ):
         target = Target(ndim, log_density, work=_WORK)
-        found = integrate_cube(target, options.budget.running(), rng, most_evaluations=most)
+        found = integrate_cube(target, options.budget, rng, most_evaluations=most)
     note = "log_likelihood is taken to include all its constants."
     plain = Evidence(found.log_value, found.mcse, found.method, notes=(note,))
     diagnostics = {**found.diagnostics, "zero_likelihood": sum(zeros)}
@@ -177,6 +182,7 @@ class _BlackBox:
 
     def _called(self, name: str, points: Array) -> Any:
         """On a copy, since transforms that are written for dynesty often work in place."""
+        check_time()
         try:
             return getattr(self, name)(points.copy())
         except Exception as error:

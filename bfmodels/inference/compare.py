@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bfmodels.core.arrays import Array, Seed, generator
+from bfmodels.core.clock import share_of_time, time_limit
 from bfmodels.core.errors import EstimationError, InputError, blaming
 from bfmodels.core.methods import Method
 from bfmodels.core.progress import working
@@ -51,8 +52,8 @@ def evidence(
     target_mcse
         More work is done, within limits, while the error is above this.
     max_time
-        Seconds that an estimate may take, not counting MCMC. The error grows to fit; if the time
-        is too short for the checks, the call refuses.
+        Seconds that the whole call may take. The error grows to fit; if the time is too short for
+        the sampling or the checks, the call refuses.
     random_seed, progressbar, **sample_kwargs
         As in ``pm.sample``.
 
@@ -75,14 +76,15 @@ def evidence(
     )
     hypothesis = as_hypothesis(hypothesis)
     hypothesis = hypothesis if idata is None else hypothesis.with_trace(idata)
-    with working("Estimating the evidence", progressbar):
+    with working("Estimating the evidence", progressbar), time_limit(max_time):
         problem = Problems([hypothesis], options, generator(random_seed)).pose(
             hypothesis, allow_improper=False
         )
         problem.observations.require_normalised()
         fits = Fits(options)
         try:
-            return fits.evidence(problem)
+            with share_of_time(1):
+                return fits.evidence(problem)
         except EstimationError as error:
             if (trace := fits.trace_of(problem)) is not None:
                 error.traces = {"hypothesis": trace}
@@ -112,8 +114,8 @@ def compare(
     shared_improper
         Variables that have the same improper prior, and the same meaning, in every hypothesis.
     method, target_mcse, max_time, random_seed, progressbar, **sample_kwargs
-        As in `evidence`, for each hypothesis. ``method`` may also be ``"savage_dickey"``, for
-        hypotheses cut from one parent, or ``"product_space"``.
+        As in `evidence`; ``max_time`` is for all hypotheses together. ``method`` may also be
+        ``"savage_dickey"``, for hypotheses cut from one parent, or ``"product_space"``.
 
     Examples
     --------
@@ -132,7 +134,7 @@ def compare(
         log_prior_probabilities(list(hypotheses), prior_probabilities),
         next(iter(hypotheses.values())),
     )
-    with working("Comparing hypotheses", progressbar):
+    with working("Comparing hypotheses", progressbar), time_limit(max_time):
         is_open = options.method == Method.AUTO and isinstance(first, Hypothesis)
         if is_open and (found := first.compare_directly(hypotheses, target_mcse, progressbar)):
             return found.with_probabilities(prior_probabilities)
@@ -185,8 +187,8 @@ def _analysis(
     seed, quiet = int(rng.integers(2**62)), replace(options, progressbar=False)
 
     def again(others: Mapping[str, Any]) -> Any:
-        found = _compare(others, None, shared_improper, quiet, generator(seed))
-        return found.details.analysis
+        with time_limit(options.max_time):
+            return _compare(others, None, shared_improper, quiet, generator(seed)).details.analysis
 
     return ModelAnalysis(scores, evidences, frozen, options, seed, again)
 

@@ -126,9 +126,7 @@ def integral_inside(
     if reduction is not None:
         integral, space = reduction.integral, reduction.space
     target, rough = integral.target, integral.typical_points(_ROUGH_POINTS, rng)
-    inside = integrate_region(
-        target, inequalities.on(space), rough, budget=budget.started(target), rng=rng
-    )
+    inside = integrate_region(target, inequalities.on(space), rough, budget=budget, rng=rng)
     inside = in_other_coordinates(inside, reduction.leave) if reduction else inside
     return with_labels(density, inside, rng)
 

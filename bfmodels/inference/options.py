@@ -37,4 +37,4 @@ class Options:
 
     @property
     def budget(self) -> Budget:
-        return Budget(self.target_mcse, self.max_time)
+        return Budget(self.target_mcse)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array, Seed, generator
+from bfmodels.core.clock import check_time, time_limit
 from bfmodels.core.errors import InputError
 from bfmodels.core.methods import Method
 from bfmodels.data.alignment import in_order_of
@@ -63,6 +64,7 @@ def evidence_from_draws(
     >>> round(evidence_from_draws(draws, log_density, lower=0, upper=1).log_evidence, 2)
     -2.4
     """
+    from bfmodels.estimators.modes.scales import require_one_scale
     from bfmodels.estimators.routes.basins import from_trace
 
     options = Options(method_named(method, FROM_DRAWS), target_mcse, max_time)
@@ -90,10 +92,10 @@ def evidence_from_draws(
     slopes = None if gradient is None else _batched(gradient, "gradient", vectorized, (dim,))
     both = None if slopes is None else lambda x: (values(x), slopes(x))
     target = bounds.released(Target(dim, values, both, work=_WORK[vectorized]))
-    budget = options.budget.started(target)
-    found = from_trace(
-        target, Trace(released), method=options.method, budget=budget, rng=generator(random_seed)
-    )
+    budget, rng = options.budget, generator(random_seed)
+    with time_limit(max_time), np.errstate(all="ignore"):
+        found = from_trace(target, Trace(released), method=options.method, budget=budget, rng=rng)
+        require_one_scale(target, found)
     note = "log_density is taken to include all constants of a proper prior and the likelihood."
     return Evidence(
         found.log_value, found.mcse, found.method, diagnostics=found.diagnostics, notes=(note,)
@@ -155,6 +157,7 @@ def _batched(
 
 def _or_nan(function: Callable[[Array], Any], point: Array, shape: tuple[int, ...]) -> Array:
     """`math.exp` overflows and matrices turn singular, far out where there is no mass."""
+    check_time()
     try:
         return np.ravel(function(point))
     except (ArithmeticError, np.linalg.LinAlgError):

@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 
+from bfmodels.core.clock import share_of_time
 from bfmodels.core.errors import EstimationError, InputError, blaming
 from bfmodels.core.methods import Method
 from bfmodels.core.progress import counted
@@ -83,7 +84,7 @@ class Prepared:
         found: dict[str, Evidence] = {}
         with self.keeping_work(found):
             for name, each in counted(self.given.items(), len(self.given)):
-                with blaming(name):
+                with blaming(name), share_of_time(1 / (len(self.given) - len(found))):
                     found[name] = (
                         each
                         if isinstance(each, Evidence)

@@ -243,5 +243,5 @@ def _slice(parent: Problem, frozen: Nested) -> Slice | None:
 def within(problem: Problem, inequalities: Inequalities, budget: Budget) -> Problem:
     """The problem with this region, and the region's share of the prior."""
     region = PriorRegion.of(problem.snapshot, inequalities)
-    mass = region.mass(replace(budget, max_time=None), problem.rng("prior mass"))
+    mass = region.mass(budget, problem.rng("prior mass"))
     return replace(problem, inequalities=inequalities, region_mass=mass)

@@ -19,8 +19,14 @@ class Problem:
     model: Callable  # builds a pm.Model whose Potential "like", if any, is the likelihood
     log_evidence: Callable[[], float]
 
+    def hypothesis(self):
+        import bfmodels as bf
 
-def _box(dim, low, high, like, truth):
+        model = self.model()
+        return bf.Hypothesis(model, potentials={x.name: "likelihood" for x in model.potentials})
+
+
+def box(dim, low, high, like, truth):
     def model():
         import pymc as pm
         import pytensor.tensor as pt
@@ -41,7 +47,7 @@ def eggbox():
         values = (2 + np.outer(np.cos(grid / 2), np.cos(grid / 2))) ** 5
         return float(special.logsumexp(values) - np.log(values.size))
 
-    return _box(2, 0.0, 10 * np.pi, like, truth)
+    return box(2, 0.0, 10 * np.pi, like, truth)
 
 
 def shells(dim=10, radius=2.0, width=0.1):
@@ -60,7 +66,7 @@ def shells(dim=10, radius=2.0, width=0.1):
         radial = np.trapezoid(r ** (dim - 1) * stats.norm.pdf(r, radius, width), r)
         return float(np.log(2 * radial) + area - dim * np.log(12))
 
-    return _box(dim, -6.0, 6.0, like, truth)
+    return box(dim, -6.0, 6.0, like, truth)
 
 
 def log_gamma(dim=10):
@@ -83,7 +89,7 @@ def log_gamma(dim=10):
             + normal(x[..., half:], 2 / 3).sum(-1)
         )
 
-    return _box(dim, 0.0, 1.0, like, lambda: float(np.log1p(-np.exp(-10) / 2)))
+    return box(dim, 0.0, 1.0, like, lambda: float(np.log1p(-np.exp(-10) / 2)))
 
 
 def rosenbrock(dim=10):
@@ -98,7 +104,7 @@ def rosenbrock(dim=10):
             message = kernel @ message * step
         return float(np.log(message.sum() * step) - dim * np.log(10))
 
-    return _box(dim, -5.0, 5.0, like, truth)
+    return box(dim, -5.0, 5.0, like, truth)
 
 
 def spike_on_plateau(dim=10, wide=0.1, narrow=0.01):
@@ -111,7 +117,7 @@ def spike_on_plateau(dim=10, wide=0.1, narrow=0.01):
         )
         return xp.logaddexp(a, b + np.log(100))
 
-    return _box(dim, -0.5, 0.5, like, lambda: float(np.log(101)))
+    return box(dim, -0.5, 0.5, like, lambda: float(np.log(101)))
 
 
 def sinusoids(count=1, seed=0, n=40, span=100.0, highest=1.0, amplitudes=(1.1, 0.9)):

@@ -26,7 +26,7 @@ from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import Integral
 from bfmodels.estimators.routes.table import integrate
-from bfmodels.estimators.target import Budget, OutOfTimeError, Target, UnboundedMassError
+from bfmodels.estimators.target import Budget, Target, UnboundedMassError
 
 _COUNTING_BATCH = 2**15
 _COUNTING_WORK = 2**24
@@ -93,8 +93,6 @@ def prior_mass(
     for part in parts:
         try:
             mass = integrate_prior(space, part, audit, budget, rng)
-        except OutOfTimeError:
-            raise
         except EstimationError as error:
             flat = [rv for rv in part.variables if rv in audit.improper]
             if not (flat or isinstance(error, UnboundedMassError)):

@@ -1,6 +1,7 @@
 """If relabelling components leaves the density as it is, integrate one labelling and multiply."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
@@ -10,10 +11,11 @@ from scipy.special import gammaln
 
 from bfmodels.backend.density.space import Block, Space
 from bfmodels.core.arrays import Array, uniforms_from_digits
+from bfmodels.core.errors import EstimationError
 from bfmodels.estimators.estimate import Estimate, log_mean
 from bfmodels.estimators.integral import Integral, Reduction
 from bfmodels.estimators.modes.peaks import climb, laplace, natural_scale
-from bfmodels.estimators.target import Target, unless_it_fails
+from bfmodels.estimators.target import Target
 
 _MOST_LABELS = 12
 _MOST_RELABELLED = 6
@@ -60,7 +62,7 @@ class LabelSorting(Reduction):
             if not _labellings_part(target, peaks, heights, relabel, count):
                 continue
             if integral.trace is None:  # the prior does not show what tells the components apart
-                with unless_it_fails():
+                with suppress(EstimationError):
                     mode = laplace(target, peaks[heights.argmax()], heights.max(), scale)
                     points = mode.place(rng.standard_normal((_AROUND_A_PEAK, target.dim)))
             return cls._sorting(integral, relabel, _clearest_key(points, keys, count))

@@ -1,5 +1,6 @@
 """Find the peak of a few coordinates whose density is costly and has no gradient."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
 from bfmodels.estimators.latent.model import LatentModel
 from bfmodels.estimators.modes.peaks import NEGLIGIBLE_LOG_MASS, Mode, joined, locate_modes
-from bfmodels.estimators.target import Target, unless_it_fails
+from bfmodels.estimators.target import Target
 
 _STEPS, _STENCIL = 60, 0.3
 _FRACTIONS = np.array([1.0, 2.5, 0.4, 0.1])
@@ -87,7 +88,7 @@ def shoulders(target: Target, mode: Mode, are_scales: Array) -> list[Mode]:
         lowered[column] -= _LOWERED
         rest, place = target.sliced(np.flatnonzero(others), lowered)
         axes = np.linalg.cholesky(np.linalg.inv(precision[np.ix_(others, others)]))
-        with unless_it_fails():
+        with suppress(EstimationError):
             peak = peak_near(rest, Mode(lowered[others], axes, 0.0), floor=mode.log_height - _LOW)
             axes = _LOWERED * np.eye(target.dim)  # wide enough for the tail down to zero
             axes[np.ix_(others, others)] = peak.axes
@@ -108,7 +109,7 @@ def require_one_peak(target: Target, mode: Mode, prior: Array, model: LatentMode
         lowered = np.where(are_scales, np.minimum(mode.centre, start.centre), mode.centre)
         for raised in units[are_scales]:
             centre = np.where(raised, mode.centre + _RAISED, lowered)
-            with unless_it_fails():
+            with suppress(EstimationError):
                 rivals.append(peak_near(target, replace(mode, centre=centre), mode))
     elif target.dim:
         rng = np.random.default_rng(0)
@@ -120,7 +121,7 @@ def require_one_peak_from(target: Target, mode: Mode, starts: Array) -> None:
     """So few climbs would not find the highest of many modes, so even a low one is too many."""
     rivals = []
     for start in starts if target.dim else ():
-        with unless_it_fails():
+        with suppress(EstimationError):
             rivals.append(peak_near(target, replace(mode, centre=start), mode))
     _require_joined(target, mode, rivals, -np.inf)
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.clock import seconds_left
 from bfmodels.core.errors import EstimationError
 from bfmodels.estimators import error_model
 from bfmodels.estimators.diagnostics import PARETO_K_LIMIT, weights_size
@@ -76,7 +77,7 @@ def _sampled(
             (estimate.mcse < goal and not is_heavy)
             or work > MOST_WORK
             or size == _LAST_SIZE
-            or budget.seconds_left < 0
+            or seconds_left() < 0
         ):
             break
         else:

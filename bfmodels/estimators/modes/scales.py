@@ -3,20 +3,30 @@
 Neither needs a valley between itself and the known mode, so no search for separate peaks sees it.
 """
 
+from contextlib import suppress
+
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.errors import EstimationError
+from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.modes.peaks import climb, laplace
-from bfmodels.estimators.target import HiddenMassError, Target, unless_it_fails
+from bfmodels.estimators.target import HiddenMassError, Target
 
 DRAWS, _DILATED = 256, 24
 _OUTWARD, _INWARD = np.geomspace(1.5, 3_000, 24), (0.15, 0.5)
 _INNER_WORK, _MOST_INNER = 1e7, 16_384
 _LEAST_DIP, _LEAST_SHARE = 1.0, 5e-4
-_STEPS = 40
+_STEPS, _MOST_DIMENSIONS = 40, 40
 
 
-def require_one_scale(
+def require_one_scale(target: Target, estimate: Estimate) -> None:
+    if 0 < target.dim <= _MOST_DIMENSIONS and target.allowance > 4_096:
+        rng = np.random.default_rng(0)
+        require_one_scale_among(target, estimate.resample(DRAWS, rng), estimate.log_value, rng)
+
+
+def require_one_scale_among(
     target: Target, draws: Array, log_total: float, rng: np.random.Generator
 ) -> None:
     if len(draws) <= target.dim:
@@ -29,7 +39,8 @@ def require_one_scale(
     ):
         raise HiddenMassError(
             "The posterior has mass on two very different scales, as a narrow spike on a broad "
-            'mode does, and the draws show only one. Use method="global".'
+            'mode does, and the draws show only one. Use method="global", or for a plain function '
+            "evidence_from_likelihood()."
         )
 
 
@@ -68,7 +79,7 @@ def _has_a_spike(
         return False
     scale = draws.std(axis=0) / 10 + 1e-300
     ends, tops, _ = climb(target, inner[np.argsort(-found)[:2]], scale, _STEPS)
-    with unless_it_fails():
+    with suppress(EstimationError):
         peak = laplace(target, ends[tops.argmax()], tops.max(), scale)
         normal = rng.standard_normal((DRAWS, target.dim))
         logs = target(peak.place(normal)) + np.vecdot(normal, normal) / 2 - peak.log_height

@@ -1,12 +1,13 @@
 """The integral over one mode, with no trace: adapt a proposal to it and weigh its points."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.clock import while_there_is_time
 from bfmodels.core.errors import EstimationError
 from bfmodels.core.methods import Method
 from bfmodels.estimators import error_model
@@ -17,7 +18,7 @@ from bfmodels.estimators.routes.bridge import ForeignDrawsError
 from bfmodels.estimators.routes.cross_fitting import CrossFittedWeights
 from bfmodels.estimators.routes.necks import Neck
 from bfmodels.estimators.routes.refinement import refine, replicate_size
-from bfmodels.estimators.target import Budget, OutOfTimeError, Target
+from bfmodels.estimators.target import Budget, Target
 
 _ROUNDS = 3
 _ALIKE = 3
@@ -46,19 +47,18 @@ def adaptive(
     run longer and serve as the draws of a bridge.
     """
     allowed = budget.evaluations(target, points)
-    chains = BatchedHMC(budget.guarding(target), points, rng)
+    chains = BatchedHMC(target, points, rng)
     chains.settle()
     flow: Flow | None = None
     enough = budget.target_mcse / (7 if target.work + 50 * target.dim < _CHEAP else 1)
     accepted: list[Estimate] = []
     check = partial(_require_coverage, least_efficiency)
     for _ in range(_ROUNDS):
-        try:
+        draws = None
+        with while_there_is_time() if accepted else nullcontext():
             draws = chains.draws(flow, _KEPT_MOVES * (1 + len(accepted)))
-        except OutOfTimeError:
-            if accepted:
-                break
-            raise
+        if draws is None:
+            break
         fitted = CrossFittedWeights(target, draws, replicate_size(target.dim, allowed), rng)
         flow = fitted.flows[0]
         with suppress(EstimationError):
@@ -117,7 +117,7 @@ def explore_further(
 
     They move in the fitted proposal's coordinates, in which the funnel is no longer there.
     """
-    chains = BatchedHMC(budget.guarding(target), rng.choice(fitted.draws, 2 * BATCH_SIZE), rng)
+    chains = BatchedHMC(target, rng.choice(fitted.draws, 2 * BATCH_SIZE), rng)
     return _bridge_when_steady(target, chains, fitted.flows[0], _KEPT_MOVES, budget, rng)
 
 

@@ -5,6 +5,7 @@ does not depend on how the chains shared their time between modes, nor on their 
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +25,7 @@ from bfmodels.estimators.proposals.selection import Draws
 from bfmodels.estimators.routes.adaptive import adaptive
 from bfmodels.estimators.routes.one_basin import from_basin_draws
 from bfmodels.estimators.routes.quadrature import MOST_AUTOMATIC_DIMENSIONS, sharp_quadrature
-from bfmodels.estimators.target import Budget, Target, unless_it_fails
+from bfmodels.estimators.target import Budget, Target
 
 MOST_WITHOUT_MCMC = 40
 _MOST_DRAWS = 16_000
@@ -87,8 +88,10 @@ def from_rough_points(
 ) -> Estimate:
     """Integrate from points that lie in or near the mass, such as draws of a related density."""
     if target.dim <= MOST_WITHOUT_MCMC:
-        with unless_it_fails():  # a normal at the peak may be a far worse start than the points
-            modes = locate_modes(budget.guarding(target), mixed_starts(points, starts, rng))
+        with suppress(
+            EstimationError
+        ):  # a normal at the peak may be a far worse start than the points
+            modes = locate_modes(target, mixed_starts(points, starts, rng))
             if target.dim <= MOST_AUTOMATIC_DIMENSIONS and (
                 estimate := sharp_quadrature(target, modes, budget)
             ):
@@ -142,7 +145,7 @@ def _by_basins(
     """``visited`` integrates a basin in which enough of the points lie."""
     clusters = split_clusters(target, draws)
     # The search comes first, so that refining an estimate cannot use up its time.
-    search = ModeSearch.run(budget.guarding(target), draws, clusters, starts, rng)
+    search = ModeSearch.run(target, draws, clusters, starts, rng)
 
     def in_basin(modes: list[Mode], number: int, owners: Array) -> Estimate | None:
         basin, mode = _basin(target, modes, number), modes[number]
@@ -151,7 +154,7 @@ def _by_basins(
             return visited(basin, own)
         glimpsed = len(own) >= 3 * target.dim and mode.points is None
         points = own.points if glimpsed else _around(target, mode, rng)
-        with unless_it_fails():
+        with suppress(EstimationError):
             return adaptive(basin, points, budget=budget, rng=rng, last_resort=True)
         return None
 
@@ -197,7 +200,7 @@ def _all_at_once(
     """
     points = np.concatenate([rng.choice(_around(target, x, rng), BATCH_SIZE) for x in modes])
     for _ in range(_LAST_ATTEMPTS):
-        with unless_it_fails():
+        with suppress(EstimationError):
             starts = rng.permutation(points)
             return adaptive(target, starts, budget=budget, rng=rng, least_efficiency=0)
     raise EstimationError(

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.clock import seconds_left, while_there_is_time
 from bfmodels.core.errors import EstimationError
 from bfmodels.core.methods import Method
 from bfmodels.core.progress import counted
@@ -28,7 +29,7 @@ from bfmodels.estimators.populations.nested_sampling import Weighted, ascend, su
 from bfmodels.estimators.populations.proposal import ProductProposal
 from bfmodels.estimators.special.nested_sample import NestedSample
 from bfmodels.estimators.special.sobol import UniformPoints
-from bfmodels.estimators.target import Budget, OutOfTimeError, Target
+from bfmodels.estimators.target import Budget, Target
 
 MOST_DIMENSIONS = 40
 _PRIOR_POINTS = 8_192
@@ -43,6 +44,10 @@ _LEAST_REACH = 0.01
 _MOST_ERROR = 0.3
 
 
+class _NoEvaluationsLeftError(EstimationError):
+    pass
+
+
 class Evaluations:
     """Counts the points at which a density is asked for, up to the ``most`` that are allowed."""
 
@@ -52,7 +57,7 @@ class Evaluations:
 
     def _log_density(self, points: Array) -> Array:
         if self.used + len(points) > self.most:
-            raise OutOfTimeError(
+            raise _NoEvaluationsLeftError(
                 f"max_evaluations={self.most:,} is too few for the search for modes that a sound "
                 "estimate needs. Allow more, or narrow the prior."
             )
@@ -100,17 +105,17 @@ def integrate_cube(
 ) -> Estimate:
     """Over the unit cube. ``known`` points are a sampler's draws, which may have missed modes."""
     counter = Evaluations(target, most_evaluations)
-    guarded, probes = budget.guarding(counter.target), rng.random((LINE_POINTS, target.dim))
-    labels = labels or Labels.of(guarded, probes)
-    rugged = np.unique(labels.orders[:, rugged_coordinates(guarded, probes)])
-    land = Landscape(guarded, labels, rugged)
+    target, probes = counter.target, rng.random((LINE_POINTS, target.dim))
+    labels = labels or Labels.of(target, probes)
+    rugged = np.unique(labels.orders[:, rugged_coordinates(target, probes)])
+    land = Landscape(target, labels, rugged)
     size = 512 if len(land.rugged) else 192
     populations = [_searched(land, size, rng) for _ in counted(range(2), 2)]
     if known is not None and len(known) > 10 * target.dim:
-        draws = Weighted(known, guarded(known), np.ones(len(known)) / len(known), len(known) / 8)
+        draws = Weighted(known, target(known), np.ones(len(known)) / len(known), len(known) / 8)
         populations.append(_Population(learnt(land, draws, 8 * size, rng), size))
     estimate = _estimated(populations, counter, budget, rng)
-    with suppress(OutOfTimeError):
+    with suppress(_NoEvaluationsLeftError), while_there_is_time():
         while estimate.mcse > budget.target_mcse and not _is_spent(populations, counter):
             size *= 2
             more = [*populations, _one_more(land, estimate, size, rng)]
@@ -184,7 +189,7 @@ def _estimated(
         is_done = (
             mcse < budget.target_mcse / (5 if is_cheap else 1.42) or estimate.mcse < unseen / 2
         )
-        if is_done or size <= done or budget.seconds_left < 0:
+        if is_done or size <= done or seconds_left() < 0:
             return replace(estimate, mcse=mcse, method=Method.GLOBAL).noting(found_by_one=share)
 
 
@@ -233,6 +238,7 @@ def _judged(estimate: Estimate, budget: Budget) -> Estimate:
             "No proposal was found that follows the posterior. Reparameterise the model so that "
             "its parameters depend less on each other, or integrate some of them out."
         )
+    remedy = "A narrower prior helps." if seconds_left() > 0 else "A longer max_time helps."
     return estimate.noting(
-        advice="The error is above target_mcse, as the posterior is hard to search. A narrower prior helps."
+        advice=f"The error is above target_mcse, as the posterior is hard to search. {remedy}"
     )

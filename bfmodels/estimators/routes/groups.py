@@ -27,14 +27,14 @@ def integrate_groups(integral: Integral, budget: Budget, rng: np.random.Generato
     model = integral.find_groups()
     if model is None or integral.prior is None:
         raise EstimationError("The parameters do not fall into many small, independent groups.")
-    budget, prior = budget.started(model.target), integral.prior(_PRIOR_POINTS, rng)
+    prior = integral.prior(_PRIOR_POINTS, rng)
     mode, seed = rough_start(prior[:, model.outer]), int(rng.integers(2**62))
     inner = GroupQuadrature.of(model, prior)
     if inner.work > _MOST_WORK:
         raise EstimationError("Each quadrature costs too much.")
-    mode = peak_near(budget.guarding(inner.around(mode.centre).marginal(seed)), mode)
+    mode = peak_near(inner.around(mode.centre).marginal(seed), mode)
     inner = inner.around(mode.centre)
-    marginal = budget.guarding(inner.marginal(seed))
+    marginal = inner.marginal(seed)
     require_one_peak_from(marginal, mode, prior[:_CLIMBS, model.outer])
     beside = partial(shoulders, marginal, mode, model.are_scales)
     proposal = OuterProposal.around(marginal, mode, beside, False, rng)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.clock import seconds_left
 from bfmodels.core.errors import EstimationError
 from bfmodels.estimators.diagnostics import PARETO_K_LIMIT, weights_size
 from bfmodels.estimators.estimate import Estimate
@@ -40,7 +41,7 @@ def laplace_importance(
     """The first of the ``candidates`` is outer, and so is any other that bends the density."""
     if target.value_and_gradient is None or not 1 < target.dim <= _MOST_LATENT:
         raise EstimationError("The density has no gradient, or too many coordinates.")
-    laplace = _split(budget.guarding(target), draws, candidates)
+    laplace = _split(target, draws, candidates)
     affordable = _MOST_WORK / (4 * laplace.work * _REPLICATES)
     if affordable < _FIRST_SIZE:
         raise EstimationError("Each conditional fit costs too much.")
@@ -54,7 +55,7 @@ def laplace_importance(
         estimate = sample.estimate()
         is_cheap = 2 * size * 4 * laplace.work * _REPLICATES < _CHEAP_WORK
         is_done = estimate.mcse < budget.target_mcse / (4 if is_cheap else 1.5)
-        if is_done or 2 * size > min(affordable, _LAST_SIZE) or budget.seconds_left < 0:
+        if is_done or 2 * size > min(affordable, _LAST_SIZE) or seconds_left() < 0:
             break
         done, size = size, 2 * size
     _require_coverage(laplace, student, sample, estimate, draws)

@@ -42,21 +42,19 @@ def integrate_latent(integral: Integral, budget: Budget, rng: np.random.Generato
     most = 2 * MOST_OUTER if model and model.has_plain_scales else MOST_OUTER
     if model is None or len(model.outer) > most or integral.prior is None:
         raise EstimationError("Too few of the parameters are Gaussian given the others.")
-    budget, layout = budget.started(model.rest), layout_of(model)
+    layout = layout_of(model)
     conditional = Conditional(model := in_order(model, layout), layout)
     is_costly = conditional.work > COSTLY
     if conditional.work * 100 > MOST_WORK or (is_costly and not model.has_plain_scales):
         raise EstimationError("Each factorisation costs too much.")
     prior = integral.prior(_PRIOR_POINTS, rng)
     if model.rows is None:
-        mode = peak_near(budget.guarding(conditional.marginal), rough_start(prior[:, model.outer]))
+        mode = peak_near(conditional.marginal, rough_start(prior[:, model.outer]))
         weigher = Weigher(2, conditional)
     else:
-        weigher, mode = _approximated(conditional, prior, budget, rng)
-    marginal = budget.guarding(weigher.marginal(int(rng.integers(2**62))))
-    beside = partial(
-        shoulders, budget.guarding(weigher.conditional.marginal), mode, scales_among(model, mode)
-    )
+        weigher, mode = _approximated(conditional, prior, rng)
+    marginal = weigher.marginal(int(rng.integers(2**62)))
+    beside = partial(shoulders, weigher.conditional.marginal, mode, scales_among(model, mode))
     proposal = OuterProposal.around(marginal, mode, beside, is_costly and model.rows is None, rng)
     if model.rows is None and not proposal.is_close:
         require_one_peak(marginal, mode, prior, model)
@@ -70,7 +68,7 @@ def integrate_latent(integral: Integral, budget: Budget, rng: np.random.Generato
 
 
 def _approximated(
-    conditional: Conditional, prior: Array, budget: Budget, rng: np.random.Generator
+    conditional: Conditional, prior: Array, rng: np.random.Generator
 ) -> tuple[Weigher, Mode]:
     """The sites are refitted after each step towards the outer peak."""
     model = conditional.model
@@ -79,11 +77,11 @@ def _approximated(
     arrivals = 0
     for _ in range(_MOST_REFITS):
         conditional = sites.refitted(conditional, mode.centre, rng)
-        mode, is_peak = newton_step(budget.guarding(conditional.marginal), mode)
+        mode, is_peak = newton_step(conditional.marginal, mode)
         if (arrivals := arrivals + is_peak) == 2:
             conditional = sites.refitted(conditional, mode.centre, rng)
-            mode = peak_near(budget.guarding(conditional.marginal), mode)
-            require_one_peak(budget.guarding(conditional.marginal), mode, prior, model)
+            mode = peak_near(conditional.marginal, mode)
+            require_one_peak(conditional.marginal, mode, prior, model)
             conditional = sites.tilted(conditional, mode.axes @ mode.axes.T, rng)
             typical = mode.place(rng.standard_normal((4, len(model.outer))))
             return weigher_for(conditional, typical, rng), mode

@@ -16,7 +16,7 @@ from bfmodels.estimators.diagnostics import weights_size
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.routes.cross_fitting import CrossFittedWeights
 from bfmodels.estimators.routes.laplace_importance import laplace_importance
-from bfmodels.estimators.target import Budget, unless_it_fails
+from bfmodels.estimators.target import Budget
 
 # The proposal fits a tail if its points beyond the draws keep this share of their number.
 _GOOD_EFFICIENCY, _FEWEST_POINTS = 0.25, 10
@@ -75,7 +75,7 @@ class Neck:
         others = [
             int(x) for x in fitted.watched if x != self.column and sizes[x] <= len(fitted.watched)
         ]
-        with unless_it_fails(), suppress(np.linalg.LinAlgError):
+        with suppress(EstimationError, np.linalg.LinAlgError):
             return laplace_importance(
                 fitted.target, fitted.draws, [self.column, *others], budget, rng
             ).noting(neck="measured")

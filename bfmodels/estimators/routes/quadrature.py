@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import log_softmax, logsumexp
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.clock import seconds_left
 from bfmodels.core.errors import EstimationError
 from bfmodels.core.methods import Method
 from bfmodels.estimators import error_model
@@ -91,7 +92,7 @@ def quadrature(target: Target, modes: list[Mode], budget: Budget) -> Estimate:
         # Once the grids agree closely, the coarser level says nothing about this one's error.
         error = spread if spread < _TOLERANCE else max(spread, change)
         used = sum(len(points) for points, _ in grids)
-        if error < _TOLERANCE or used * 2**target.dim > allowed or budget.seconds_left < 0:
+        if error < _TOLERANCE or used * 2**target.dim > allowed or seconds_left() < 0:
             break
         step, previous = step / 2, log_value
     kept = [log_weights > value - 45 for (_, log_weights), value in zip(grids, values, strict=True)]

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from bfmodels.core.clock import seconds_left
 from bfmodels.core.errors import EstimationError
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
@@ -40,7 +41,8 @@ def refine(
         count = len(fitted.at_points)
         doubled = 2 * fitted.at_points.size
         affordable = doubled <= most and (
-            budget.deadline is None or doubled <= 2 * _still_affordable(fitted, budget)
+            seconds_left() == np.inf
+            or doubled <= 2 * budget.evaluations(fitted.target, fitted.draws, fewest=0)
         )
         try:
             estimate = estimate_from_weights(fitted, method)
@@ -62,13 +64,6 @@ def refine(
         fitted.add_replicates(count)
 
 
-def _still_affordable(fitted: CrossFittedWeights, budget: Budget) -> int:
-    try:
-        return budget.evaluations(fitted.target, fitted.draws)
-    except EstimationError:
-        return 0
-
-
 def _with_advice(estimate: Estimate, budget: Budget) -> Estimate:
     factor = int(np.ceil((estimate.mcse / budget.target_mcse) ** 2))
     if estimate.method == Method.RECIPROCAL:
@@ -77,7 +72,7 @@ def _with_advice(estimate: Estimate, budget: Budget) -> Estimate:
         estimate.diagnostics["draw_error_share"] > 0.3 or estimate.diagnostics["log_weight_sd"] > 1
     ):
         advice = f"A trace up to {factor} times as long would reach it."
-    elif budget.deadline is not None:
+    elif seconds_left() < np.inf:
         advice = f"About {factor} times the max_time would reach it."
     else:
         advice = f"The mean of {factor} runs with different seeds would reach it."

@@ -12,7 +12,7 @@ from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import FEWEST_DRAWS, Integral, solve_reduced
 from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes, too_many_modes
 from bfmodels.estimators.modes.ruggedness import LINE_POINTS, rugged_coordinates
-from bfmodels.estimators.modes.scales import DRAWS, require_one_scale
+from bfmodels.estimators.modes.scales import DRAWS, require_one_scale, require_one_scale_among
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.routes import basins, global_search, quadrature
 from bfmodels.estimators.routes.groups import integrate_groups
@@ -22,7 +22,6 @@ from bfmodels.estimators.target import (
     Budget,
     HiddenMassError,
     ManyModesError,
-    OutOfTimeError,
     UnboundedMassError,
 )
 
@@ -52,16 +51,13 @@ class Route:
 
 
 def _reduced(run: Run) -> Run:
-    """The same run on the easiest form of the integral. The clock starts once that is built."""
+    """The same run on the easiest form of the integral."""
 
     def run_reduced(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
         def solve(reduced: Integral) -> Estimate:
-            target = reduced.target
-            estimate = run(reduced, budget.started(target), rng)
-            is_small = 0 < target.dim <= global_search.MOST_DIMENSIONS and target.allowance > 4_096
-            if is_small and estimate.method != Method.GLOBAL:
-                own = np.random.default_rng(0)
-                require_one_scale(target, estimate.resample(DRAWS, own), estimate.log_value, own)
+            estimate = run(reduced, budget, rng)
+            if estimate.method != Method.GLOBAL:
+                require_one_scale(reduced.target, estimate)
             return estimate
 
         return solve_reduced(integral, integral.reductions, solve, rng)
@@ -124,15 +120,15 @@ def _draw(points: Callable[[int, Rng], np.ndarray], rng: Rng, count: int) -> np.
     return points(count, rng)
 
 
-def _modes(integral: Integral, budget: Budget, rng: Rng) -> list[Mode]:
+def _modes(integral: Integral, rng: Rng) -> list[Mode]:
     starts = _prior_starts(integral, rng)
     assert starts is not None
-    return locate_modes(budget.guarding(integral.target), starts)
+    return locate_modes(integral.target, starts)
 
 
-def _few_modes(integral: Integral, budget: Budget, rng: Rng) -> list[Mode]:
+def _few_modes(integral: Integral, rng: Rng) -> list[Mode]:
     """Beyond so many in few dimensions, one proposal for all is quicker than one for each."""
-    modes = _modes(integral, budget, rng)
+    modes = _modes(integral, rng)
     if len(modes) > _FEW_MODES and integral.target.dim <= _QUICK_SEARCH:
         raise too_many_modes()
     return modes
@@ -158,23 +154,21 @@ def _on_our_own_graph(run: Run) -> Run:
 
 
 def _sharp_quadrature(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
-    estimate = quadrature.sharp_quadrature(
-        integral.target, _few_modes(integral, budget, rng), budget
-    )
+    estimate = quadrature.sharp_quadrature(integral.target, _few_modes(integral, rng), budget)
     if estimate is None:
         raise EstimationError("The grids did not agree closely enough.")
     return estimate
 
 
 def _quadrature(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
-    estimate = quadrature.quadrature(integral.target, _modes(integral, budget, rng), budget)
+    estimate = quadrature.quadrature(integral.target, _modes(integral, rng), budget)
     if estimate.mcse > max(budget.target_mcse, 0.01):
         raise EstimationError('The quadrature did not converge. Use method="auto".')
     return estimate
 
 
 def _adaptive(integral: Integral, budget: Budget, rng: Rng, last_resort: bool = False) -> Estimate:
-    modes = _modes(integral, budget, rng)
+    modes = _modes(integral, rng)
     return basins.from_modes(
         integral.target, modes, budget=budget, rng=rng, last_resort=last_resort
     )
@@ -182,7 +176,7 @@ def _adaptive(integral: Integral, budget: Budget, rng: Rng, last_resort: bool = 
 
 def _around_few_modes(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
     """If several modes or scales defeat it, NUTS would stay in one of them."""
-    modes = _few_modes(integral, budget, rng)
+    modes = _few_modes(integral, rng)
     try:
         return basins.from_modes(integral.target, modes, budget=budget, rng=rng)
     except EstimationError as error:
@@ -194,7 +188,7 @@ def _around_few_modes(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
             np.random.default_rng(0).standard_normal((DRAWS, integral.target.dim))
         )
         rough = rough[np.isfinite(integral.target(rough))]
-        require_one_scale(integral.target, rough, modes[0].log_mass, np.random.default_rng(0))
+        require_one_scale_among(integral.target, rough, modes[0].log_mass, np.random.default_rng(0))
         raise
 
 
@@ -258,7 +252,7 @@ def _after_sampling(method: Method) -> Run:
             try:
                 estimate = _from_trace(method)(replace(integral, trace=trace), budget, rng)
             except EstimationError as error:
-                if is_last or isinstance(error, OutOfTimeError | ManyModesError):
+                if is_last or isinstance(error, ManyModesError):
                     raise
                 continue
             if estimate.diagnostics.get("r_hat", 1) < _GOOD_R_HAT:
@@ -385,9 +379,7 @@ def integrate(integral: Integral, method: Method, budget: Budget, rng: Rng) -> E
                 return route.run(integral, budget, rng).noting(routes_tried=others)
         except EstimationError as error:
             diverges = integral.may_diverge and isinstance(error, UnboundedMassError)
-            if diverges or isinstance(error, OutOfTimeError):
-                raise
-            if route.is_last:
+            if diverges or route.is_last:
                 raise
             left[route.name], failures[route.name] = str(error), error
             if isinstance(error, ManyModesError) and method == _AUTO:

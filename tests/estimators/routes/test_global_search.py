@@ -13,14 +13,9 @@ from tests.support import hard_problems
 from tests.support.helpers import QUIET, assert_evidence
 
 
-def hypothesis_of(problem):
-    model = problem.model()
-    return bf.Hypothesis(model, potentials={x.name: "likelihood" for x in model.potentials})
-
-
 def test_an_unknown_frequency_needs_no_chains(no_mcmc):
     problem = hard_problems.sinusoids(seed=3)
-    found = pickle.loads(pickle.dumps(bf.evidence(hypothesis_of(problem), **QUIET)))
+    found = pickle.loads(pickle.dumps(bf.evidence(problem.hypothesis(), **QUIET)))
     assert found.method == "global"
     assert_evidence(found, problem.log_evidence(), within=0.01)
 
@@ -95,4 +90,14 @@ def test_the_stated_errors_hold(start):
 def test_the_hard_problems(name):
     problem = hard_problems.PROBLEMS[name]()
     truth = -76.3019 if name == "two_sinusoids" else problem.log_evidence()
-    assert_evidence(bf.evidence(hypothesis_of(problem), **QUIET), truth, within=0.04)
+    assert_evidence(bf.evidence(problem.hypothesis(), **QUIET), truth, within=0.04)
+
+
+def test_plain_draws_that_missed_a_spike_are_refused():
+    def log_density(x):
+        broad, narrow = (stats.norm.logpdf(x, 0, sd).sum(axis=1) for sd in (1, 0.02))
+        return np.logaddexp(broad, narrow)
+
+    draws = np.random.default_rng(0).normal(size=(4_000, 8))
+    with pytest.raises(bf.EstimationError, match="evidence_from_likelihood"):
+        bf.evidence_from_draws(draws, log_density, vectorized=True, random_seed=0)

@@ -182,7 +182,7 @@ def test_max_time_limits_the_evaluations(monkeypatch):
     draws = np.random.default_rng(0).normal(size=(4000, 2))
     assert_evidence(bf.evidence_from_draws(draws, costly, max_time=40, random_seed=0), 0)
     assert calls[0] <= 4000
-    with pytest.raises(bf.EstimationError, match="max_time is too short"):
+    with pytest.raises(bf.EstimationError, match="max_time=2 is too short"):
         bf.evidence_from_draws(draws, costly, max_time=2)
 
 
