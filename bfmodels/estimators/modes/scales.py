@@ -71,8 +71,11 @@ def _has_a_spike(
         )
     )
     roots = np.linalg.qr((draws - draws.mean(axis=0)) / np.sqrt(len(draws)), mode="r")
-    shrunk = np.append(0, rng.uniform(*_INWARD, count))[:, None]
-    inner = centre + shrunk * rng.standard_normal((count + 1, target.dim)) @ roots
+    shrunk = rng.uniform(*_INWARD, (count, 1))
+    inner = centre + shrunk * rng.standard_normal((count, target.dim)) @ roots
+    # A spike often shares the broad mode's own peak, which the mean of the draws only comes near.
+    summit = climb(target, centre[None], draws.std(axis=0) + 1e-300, _STEPS // 4)[0]
+    inner = np.concatenate([inner, summit])
     found = target(inner)
     # No log-concave density rises more than its dimension above the mean of its draws' heights.
     if found.max() < min(top + 2, heights.mean() + target.dim + 1):

@@ -36,6 +36,7 @@ _PRIOR_POINTS = 8_192
 _REPLICATES, _FIRST_SIZE, _LAST_SIZE = 16, 512, 2**15
 _MOST_POPULATIONS, _CLIMBERS = 6, 256
 _MOST_WORK = 3e11  # array elements, which is some ten minutes of NumPy
+_BRIEF_WORK = 8e10
 _OWN_WORK = 4e4  # of the moves and the fits, for each evaluation
 _MOST_IN_A_ROUND = 12_288
 _CHEAP_WORK = 1e8
@@ -74,7 +75,18 @@ class _Population:
     has_searched: bool = True
 
 
-def integrate_globally(integral: Integral, budget: Budget, rng: np.random.Generator) -> Estimate:
+def integrate_briefly(integral: Integral, budget: Budget, rng: np.random.Generator) -> Estimate:
+    """With about the work that chains would take, for where those may do as well."""
+    most = int(_BRIEF_WORK / (integral.target.work + _OWN_WORK))
+    found = integrate_globally(integral, budget, rng, most)
+    if found.mcse > 2 * budget.target_mcse:
+        raise EstimationError("A brief search did not reach the target error.")
+    return found
+
+
+def integrate_globally(
+    integral: Integral, budget: Budget, rng: np.random.Generator, most_evaluations: float = np.inf
+) -> Estimate:
     assert integral.prior is not None
     prior, target = integral.prior(_PRIOR_POINTS, rng), integral.target
     if len(prior) < _PRIOR_POINTS / 16:
@@ -90,7 +102,9 @@ def integrate_globally(integral: Integral, budget: Budget, rng: np.random.Genera
         values[:, labels.columns] = values[:, labels.columns[:1]]
     known = quantiles.enter(integral.typical_points(4_000, rng)) if integral.trace else None
     cube = quantiles.on_the_cube(target)
-    found = integrate_cube(cube, budget, rng, labels=labels, known=known)
+    found = integrate_cube(
+        cube, budget, rng, labels=labels, known=known, most_evaluations=most_evaluations
+    )
     return in_other_coordinates(found, quantiles.place)
 
 

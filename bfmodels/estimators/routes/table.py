@@ -201,13 +201,13 @@ def _is_rugged(integral: Integral) -> bool:
         return len(prior) > 0 and len(rugged_coordinates(target, prior)) > 0
 
 
-def _globally(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
+def _globally(run: Run, integral: Integral, budget: Budget, rng: Rng) -> Estimate:
     """Sorting the labels would cut apart what its proposals follow whole, so that is left out
     wherever they see the labels themselves."""
     assert integral.prior is not None
     if len(Labels.of(integral.target, integral.prior(LINE_POINTS, rng)).columns):
         integral = replace(integral, reductions=())
-    return _reduced(global_search.integrate_globally)(integral, budget, rng)
+    return _reduced(run)(integral, budget, rng)
 
 
 def _from_rough_points(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
@@ -285,7 +285,11 @@ _cannot_search = _first_reason(
     _up_to(global_search.MOST_DIMENSIONS),
 )
 _smooth = _unless(_is_rugged, "no parameter shows many modes")
-_GLOBAL = Route("global", {Method.GLOBAL}, _cannot_search, _globally, is_last=True)
+_search = partial(_globally, global_search.integrate_globally)
+_GLOBAL = Route("global", {Method.GLOBAL}, _cannot_search, _search, is_last=True)
+_BRIEF = Route(
+    "brief global", {_AUTO}, _cannot_search, partial(_globally, global_search.integrate_briefly)
+)
 
 ROUTES = (
     Route("point", set(Method), _no_point, _at_the_point),
@@ -390,14 +394,14 @@ def integrate(integral: Integral, method: Method, budget: Budget, rng: Rng) -> E
 def _with_a_search(
     waiting: list[Route], integral: Integral, error: ManyModesError, failed: Collection[str]
 ) -> list[Route]:
-    """Where chains may do, they go first, except in so few dimensions that a search is quicker."""
+    """A brief search goes before the chains, and a full one after them."""
     is_open = _GLOBAL.name not in failed and not _cannot_search(integral)
     if isinstance(error, HiddenMassError):
         return [_GLOBAL] * is_open
     if not is_open:
         return waiting
-    search, others = replace(_GLOBAL, is_last=False), [x for x in waiting if x.name != _GLOBAL.name]
-    return [search, *others] if integral.target.dim <= _QUICK_SEARCH else [*others, search]
+    others = [x for x in waiting if x.name not in (_BRIEF.name, _GLOBAL.name)]
+    return [_BRIEF] * (_BRIEF.name not in failed) + [*others, replace(_GLOBAL, is_last=False)]
 
 
 _REMEDY = "Check the model's priors and the scale of its data, or try another method."
