@@ -52,7 +52,8 @@ def learnt(
             new = new[heights[new] - each.log_density(cube[new]) - mass > _OUT_OF_REACH]
         is_done = shares[new].sum() < _MOST_NEW and not _GAIN * best < efficiency < _EFFICIENT
         if not is_done:
-            scouts = _scouted(land, _joined(draws, scouts), proposal, mass, size // 8, rng)
+            count = size // (8 if len(earlier) > 1 else 16)  # more, where they have found much
+            scouts = _scouted(land, _joined(draws, scouts), proposal, mass, count, rng)
         earlier, best = [*earlier, proposal], max(best, efficiency)
         proposal = ProductProposal.fitted(_joined(draws, scouts), labels)
         if is_done:

@@ -7,11 +7,13 @@ from scipy.special import logsumexp, softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
+from bfmodels.estimators.populations.emulator import FrugalWalker
 from bfmodels.estimators.populations.moves import Landscape
 
 _MOST_FIRST_BATCHES, _FEWEST_POSSIBLE = 256, 8
 _MOST_LEVELS = 3_000
 _FLAT = 0.1
+_WORTH_EMULATING = 3e4
 # A mode that was found late has too small a share of the population, so all late levels get some.
 _LATE_SHARE = 0.15
 
@@ -30,7 +32,7 @@ class Weighted:
         return self.points[self.heights.argmax()]
 
 
-def _first_points(land: Landscape, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def first_points(land: Landscape, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
     points, heights = np.empty((0, land.target.dim)), np.empty(0)
     for _ in range(_MOST_FIRST_BATCHES):
         tried = rng.random((size, land.target.dim))
@@ -51,7 +53,10 @@ def _first_points(land: Landscape, size: int, rng: np.random.Generator) -> tuple
 def ascend(land: Landscape, size: int, steps: int, rng: np.random.Generator) -> Weighted:
     """Each level drops the lower half. It goes on far past the bulk of the mass, since a spike
     shows only once the contours have closed in on it."""
-    points, heights = _first_points(land, size, rng)
+    points, heights = first_points(land, size, rng)
+    # No emulator follows a density that zigzags.
+    is_frugal = land.target.work > _WORTH_EMULATING and not len(land.rugged)
+    walker = FrugalWalker(land, points, heights) if is_frugal else land
     log_volume, log_mass, dropped = 0.0, -np.inf, []
     for _ in range(_MOST_LEVELS):
         top, level = heights.max(), np.median(heights)
@@ -71,29 +76,12 @@ def ascend(land: Landscape, size: int, steps: int, rng: np.random.Generator) -> 
         parents = rng.permutation(max(size, len(points)))[: max(size - len(points), 1)] % len(
             points
         )
-        new, found = land.walked(points[parents], heights[parents], guides, steps, rng, level)
+        new, found = walker.walked(points[parents], heights[parents], guides, steps, rng, level)
         points, heights = np.concatenate([points, new]), np.append(heights, found)
     raise EstimationError(
         "The likelihood keeps rising on ever smaller parts of the prior. Bound it, as by keeping "
         "scales away from zero."
     )
-
-
-def summits(land: Landscape, size: int, floor: float, rng: np.random.Generator) -> Weighted:
-    """The ends above the ``floor`` of separate climbs from the prior, by Rechenberg's one-fifth rule.
-
-    A population loses a narrow mode while its share of a contour is small. A lone climber stays in it.
-    """
-    points, heights = _first_points(land, size, rng)
-    steps = np.full((len(points), 1), 0.1)
-    for _ in range(10 + 12 * land.target.dim):
-        tried = (points + steps * rng.standard_normal(points.shape)) % 1
-        found = land.target(tried)
-        taken = found > heights
-        points[taken], heights[taken] = tried[taken], found[taken]
-        steps *= np.where(taken[:, None], 1.5, 1.5**-0.25)
-    count = int(np.sum(kept := heights >= min(floor, heights.max())))
-    return Weighted(points[kept], heights[kept], np.ones(count) / count, count)
 
 
 def _weighted(levels: list[tuple[Array, Array, Array]]) -> Weighted:

@@ -21,11 +21,12 @@ from bfmodels.estimators.diagnostics import PARETO_K_LIMIT, weights_size
 from bfmodels.estimators.estimate import Estimate, in_other_coordinates, log_mean
 from bfmodels.estimators.integral import Integral
 from bfmodels.estimators.modes.ruggedness import LINE_POINTS, rugged_coordinates
+from bfmodels.estimators.populations.climbers import summits
 from bfmodels.estimators.populations.cube import Quantiles
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.populations.learning import heights_at, learnt
 from bfmodels.estimators.populations.moves import Landscape
-from bfmodels.estimators.populations.nested_sampling import Weighted, ascend, summits
+from bfmodels.estimators.populations.nested_sampling import Weighted, ascend
 from bfmodels.estimators.populations.proposal import ProductProposal
 from bfmodels.estimators.special.nested_sample import NestedSample
 from bfmodels.estimators.special.sobol import UniformPoints
@@ -36,11 +37,13 @@ _PRIOR_POINTS = 8_192
 _REPLICATES, _FIRST_SIZE, _LAST_SIZE = 16, 512, 2**15
 _MOST_POPULATIONS, _CLIMBERS = 6, 256
 _MOST_WORK = 3e11  # array elements, which is some ten minutes of NumPy
-_BRIEF_WORK = 8e10
+_TRIAL_WORK, _PROMISING = 8e10, 0.06
 _OWN_WORK = 4e4  # of the moves and the fits, for each evaluation
 _MOST_IN_A_ROUND = 12_288
 _CHEAP_WORK = 1e8
 _RIM = 1e-13  # beside 1, it holds a thousand floats
+_LEAST_SHARE = 1 / 6
+_CLOSE = 0.15  # the efficiency from which more points cost less than another proposal
 _LEAST_REACH = 0.01
 _MOST_ERROR = 0.3
 
@@ -75,17 +78,8 @@ class _Population:
     has_searched: bool = True
 
 
-def integrate_briefly(integral: Integral, budget: Budget, rng: np.random.Generator) -> Estimate:
-    """With about the work that chains would take, for where those may do as well."""
-    most = int(_BRIEF_WORK / (integral.target.work + _OWN_WORK))
-    found = integrate_globally(integral, budget, rng, most)
-    if found.mcse > 2 * budget.target_mcse:
-        raise EstimationError("A brief search did not reach the target error.")
-    return found
-
-
 def integrate_globally(
-    integral: Integral, budget: Budget, rng: np.random.Generator, most_evaluations: float = np.inf
+    integral: Integral, budget: Budget, rng: np.random.Generator, *, on_trial: bool = False
 ) -> Estimate:
     assert integral.prior is not None
     prior, target = integral.prior(_PRIOR_POINTS, rng), integral.target
@@ -102,9 +96,7 @@ def integrate_globally(
         values[:, labels.columns] = values[:, labels.columns[:1]]
     known = quantiles.enter(integral.typical_points(4_000, rng)) if integral.trace else None
     cube = quantiles.on_the_cube(target)
-    found = integrate_cube(
-        cube, budget, rng, labels=labels, known=known, most_evaluations=most_evaluations
-    )
+    found = integrate_cube(cube, budget, rng, labels=labels, known=known, on_trial=on_trial)
     return in_other_coordinates(found, quantiles.place)
 
 
@@ -116,9 +108,14 @@ def integrate_cube(
     labels: Labels | None = None,
     known: Array | None = None,
     most_evaluations: float = np.inf,
+    on_trial: bool = False,
 ) -> Estimate:
-    """Over the unit cube. ``known`` points are a sampler's draws, which may have missed modes."""
-    counter = Evaluations(target, most_evaluations)
+    """Over the unit cube. ``known`` points are a sampler's draws, which may have missed modes.
+
+    ``on_trial``, it gives up unless it shows promise within about the work that chains would take.
+    """
+    trial = int(_TRIAL_WORK / (target.work + _OWN_WORK))
+    counter = Evaluations(target, trial if on_trial else most_evaluations)
     target, probes = counter.target, rng.random((LINE_POINTS, target.dim))
     labels = labels or Labels.of(target, probes)
     rugged = np.unique(labels.orders[:, rugged_coordinates(target, probes)])
@@ -130,10 +127,16 @@ def integrate_cube(
         populations.append(_Population(learnt(land, draws, 8 * size, rng), size))
     estimate = _estimated(populations, counter, budget, rng)
     with suppress(_NoEvaluationsLeftError), while_there_is_time():
-        while estimate.mcse > budget.target_mcse and not _is_spent(populations, counter):
+        while estimate.mcse > budget.target_mcse:
+            if estimate.mcse < _PROMISING:
+                counter.most = most_evaluations
+            if _is_spent(populations, counter):
+                break
             size *= 2
             more = [*populations, _one_more(land, estimate, size, rng)]
             populations, estimate = more, _estimated(more, counter, budget, rng)
+    if on_trial and estimate.mcse > max(_PROMISING, budget.target_mcse):
+        raise EstimationError("A brief search showed no promise.")
     searches = sum(each.has_searched for each in populations)
     return _judged(estimate, budget).noting(populations=searches, evaluations=counter.used)
 
@@ -158,7 +161,7 @@ def _one_more(
 
 def _round_size(size: int) -> int:
     """A fit costs as the square of its points, since its components grow with them."""
-    return min(12 * size, _MOST_IN_A_ROUND)
+    return min(8 * size, _MOST_IN_A_ROUND)
 
 
 def _unseen(found_by_one: float) -> float:
@@ -168,8 +171,7 @@ def _unseen(found_by_one: float) -> float:
 def _searched(land: Landscape, size: int, rng: np.random.Generator) -> _Population:
     steps = (4 + land.target.dim) * (2 if len(land.rugged) else 1)
     draws = ascend(land, size, steps, rng)
-    floor = float(draws.weights @ draws.heights) - 5 - land.target.dim
-    scouts = summits(land, _CLIMBERS, floor, rng)
+    scouts = summits(land, _CLIMBERS, draws, rng)
     return _Population(learnt(land, draws, _round_size(size), rng, scouts), size)
 
 
@@ -182,12 +184,12 @@ def _estimated(
     """With more points while those help, and cost less than a better proposal would."""
     dim, parts, lonely = counter.target.dim, [], []
     uniform = UniformPoints(3 * dim + 2, _REPLICATES, rng, _LAST_SIZE)
-    is_last = _is_spent(populations, counter)
-    wanted = max(
-        counter.used / (1 if is_last else 4), min(_CHEAP_WORK / counter.target.work, 2**17)
-    )
-    most = min(wanted, counter.most - counter.used) // _REPLICATES
-    done, size = 0, int(np.clip(most, _FIRST_SIZE / 4, _FIRST_SIZE))
+    plenty = counter.used if _is_spent(populations, counter) else counter.used / 4
+    plenty = max(plenty, min(_CHEAP_WORK / counter.target.work, 2**17))
+    most = (counter.most - counter.used) / _REPLICATES
+    # What was hard to learn has far tails, which a small sample misses along with their error.
+    fewest = np.clip(counter.used * _LEAST_SHARE / _REPLICATES, _FIRST_SIZE, _LAST_SIZE / 4)
+    done, size = 0, int(np.clip(most, _FIRST_SIZE / 4, 2 ** np.round(np.log2(fewest))))
     while True:
         part, alone = _weighed(populations, counter.target, uniform.between(done, size))
         parts.append(part)
@@ -197,12 +199,11 @@ def _estimated(
         share = float(sample.shares[..., 0][np.concatenate(lonely, axis=1)].sum())
         unseen = _unseen(share)
         mcse = float(np.linalg.norm([estimate.mcse, unseen, sample.shares.max()]))
-        done, size = size, int(min(2 * size, most, _LAST_SIZE))
-        # At the larger share of the target, a Bayes factor of two such estimates meets it too.
-        is_cheap = size * _REPLICATES * counter.target.work < _CHEAP_WORK
-        is_done = (
-            mcse < budget.target_mcse / (5 if is_cheap else 1.42) or estimate.mcse < unseen / 2
-        )
+        is_cheap = 2 * size * _REPLICATES * counter.target.work < _CHEAP_WORK
+        is_done = mcse < budget.target_mcse / (5 if is_cheap else 1) or estimate.mcse < unseen / 2
+        is_close = estimate.diagnostics["effective_points"] > _CLOSE * size * _REPLICATES
+        affordable = min(most, _LAST_SIZE, np.inf if is_close else plenty // _REPLICATES)
+        done, size = size, int(min(2 * size, affordable))
         if is_done or size <= done or seconds_left() < 0:
             return replace(estimate, mcse=mcse, method=Method.GLOBAL).noting(found_by_one=share)
 

@@ -201,12 +201,13 @@ def _is_rugged(integral: Integral) -> bool:
         return len(prior) > 0 and len(rugged_coordinates(target, prior)) > 0
 
 
-def _globally(run: Run, integral: Integral, budget: Budget, rng: Rng) -> Estimate:
+def _globally(integral: Integral, budget: Budget, rng: Rng, on_trial: bool = False) -> Estimate:
     """Sorting the labels would cut apart what its proposals follow whole, so that is left out
     wherever they see the labels themselves."""
     assert integral.prior is not None
     if len(Labels.of(integral.target, integral.prior(LINE_POINTS, rng)).columns):
         integral = replace(integral, reductions=())
+    run = partial(global_search.integrate_globally, on_trial=on_trial)
     return _reduced(run)(integral, budget, rng)
 
 
@@ -285,11 +286,8 @@ _cannot_search = _first_reason(
     _up_to(global_search.MOST_DIMENSIONS),
 )
 _smooth = _unless(_is_rugged, "no parameter shows many modes")
-_search = partial(_globally, global_search.integrate_globally)
-_GLOBAL = Route("global", {Method.GLOBAL}, _cannot_search, _search, is_last=True)
-_BRIEF = Route(
-    "brief global", {_AUTO}, _cannot_search, partial(_globally, global_search.integrate_briefly)
-)
+_GLOBAL = Route("global", {Method.GLOBAL}, _cannot_search, _globally, is_last=True)
+_BRIEF = Route("brief global", {_AUTO}, _cannot_search, partial(_globally, on_trial=True))
 
 ROUTES = (
     Route("point", set(Method), _no_point, _at_the_point),
