@@ -12,6 +12,7 @@ from scipy.sparse import csgraph
 from scipy.special import ndtr, xlogy
 
 from bfmodels.core.arrays import Array
+from bfmodels.estimators.populations.bending import Bend
 from bfmodels.estimators.populations.cube import scores_of
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.populations.nested_sampling import Weighted
@@ -25,13 +26,34 @@ _FROM_THE_PRIOR, _WIDE, _WIDTH = 0.04, 0.06, 2.0
 # In nats a point. A product also covers the pairs of modes that no draw has shown, and so has the
 # lighter tail of weights, which the likelihood of the draws does not reward.
 _FOR_A_PRODUCT = 0.5
+_FOR_A_BEND = 1.0  # likewise, for the ends of a ridge
 _BATCH_VALUES = 2**18
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A mixture on the normal scores of some ``columns``, after any ``bend``."""
+
+    columns: Array
+    bend: Bend | None
+    mixture: StudentMixture
+
+    def place(self, uniform: Array) -> Array:
+        straight = self.mixture.place(uniform)
+        return self.bend.back(straight) if self.bend else straight
+
+    def log_density(self, cube: Array) -> Array:
+        scores = scores_of(cube[:, self.columns])
+        volumes = (np.vecdot(scores, scores) + len(self.columns) * np.log(2 * np.pi)) / 2
+        return (
+            self.mixture.log_density(self.bend.forward(scores) if self.bend else scores) + volumes
+        )
 
 
 @dataclass(frozen=True)
 class ProductProposal:
     torus: Torus
-    blocks: list[tuple[Array, StudentMixture]]
+    blocks: list[_Block]
     labels: Labels
 
     @classmethod
@@ -42,28 +64,34 @@ class ProductProposal:
         scores = scores_of(torus.forward(cube))
 
         @cache
-        def cells(columns: tuple[int, ...]) -> Cells:
-            return Cells.of(scores[:, columns], weights * draws.size)
+        def cells(columns: tuple[int, ...]) -> tuple[Cells, Bend | None]:
+            own, counts = scores[:, columns], weights * draws.size
+            fits: list[tuple[Cells, Bend | None]] = [(Cells.of(own, counts), None)]
+            if len(columns) > 1 and (bend := Bend.of(own, counts)):
+                fits.append((Cells.of(bend.forward(own), counts), bend))
+            return max(fits, key=lambda x: x[0].score + _FOR_A_BEND * draws.size * bool(x[1]))
 
         best = max(
             _partitions(scores, weights, draws.size, torus, labels),
             key=lambda blocks: (
-                sum(cells(each).score for each in blocks)
+                sum(cells(each)[0].score for each in blocks)
                 + _FOR_A_PRODUCT * draws.size * min(len(blocks), len(labels.columns))
             ),
         )
         df = 6 + 2 * cube.shape[1]
-        blocks = [(np.array(x), _defended(cells(x).mixture(df), len(best))) for x in best]
+        blocks = [
+            _Block(np.array(x), cells(x)[1], _defended(cells(x)[0].mixture(df), len(best)))
+            for x in best
+        ]
         return cls(torus, blocks, labels)
 
     def place(self, uniform: Array) -> Array:
         """Each row has three numbers for each coordinate, and one for the labelling."""
         dim = self.labels.dim
         scores = np.empty((len(uniform), dim))
-        for number, (columns, mixture) in enumerate(self.blocks):
-            scores[:, columns] = mixture.place(
-                uniform[:, [number, 2 * dim + number, *dim + columns]]
-            )
+        for number, block in enumerate(self.blocks):
+            own = uniform[:, [number, 2 * dim + number, *dim + block.columns]]
+            scores[:, block.columns] = block.place(own)
         cube = self.torus.back(ndtr(scores))
         orders = self.labels.orders[(uniform[:, -1] * len(self.labels.orders)).astype(int)]
         # Beyond 8 sds the cube has no floats left, so those points count as lying outside it.
@@ -71,7 +99,7 @@ class ProductProposal:
         return np.take_along_axis(cube, orders, axis=1)
 
     def log_density(self, cube: Array) -> Array:
-        most = max(len(mixture.shares) for _, mixture in self.blocks)
+        most = max(len(block.mixture.shares) for block in self.blocks)
         parts = np.array_split(cube, 1 + len(cube) * most // _BATCH_VALUES)
         return np.concatenate([self._log_density(each) for each in parts])
 
@@ -79,13 +107,11 @@ class ProductProposal:
         known: dict[tuple[int, ...], Array] = {}
         total = np.full(len(cube), -np.inf)
         for order in self.labels.orders:
-            keys = [(n, *order[columns]) for n, (columns, _) in enumerate(self.blocks)]
+            keys = [(n, *order[block.columns]) for n, block in enumerate(self.blocks)]
             moved = self.torus.forward(cube[:, order])
-            for key, (columns, mixture) in zip(keys, self.blocks, strict=True):
+            for key, block in zip(keys, self.blocks, strict=True):
                 if key not in known:
-                    own = scores_of(moved[:, columns])
-                    volumes = (np.vecdot(own, own) + len(columns) * np.log(2 * np.pi)) / 2
-                    known[key] = mixture.log_density(own) + volumes
+                    known[key] = block.log_density(moved)
             total = np.logaddexp(total, sum(known[key] for key in keys))
         return total - np.log(len(self.labels.orders))
 
