@@ -34,7 +34,13 @@ def test_examples_run_and_give_their_stated_values(page, tmp_path, monkeypatch):
     exec(compile(code, page.name, "exec"), {"check": check})
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda x: x.name)
+NOTEBOOKS = [
+    pytest.param(path, marks=[pytest.mark.slow] * ("planets" in path.name), id=path.name)
+    for path in sorted((ROOT / "notebooks").glob("*.ipynb"))
+]
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS)
 def test_notebooks_run_and_are_stored_with_outputs(path):
     notebook = nbformat.read(path, as_version=4)
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")

@@ -1,6 +1,6 @@
 """The EPRV3 evidence challenge (Nelson et al. 2020, arXiv 1806.04683): how many planets?
 
-The data in tests/data/planets are the challenge's own (MIT licence, (c) 2017 EPRV3EvidenceChallenge): time,
+The data in examples/planets are the challenge's own (MIT licence, (c) 2017 EPRV3EvidenceChallenge): time,
 radial velocity and its error. The likelihood and priors are those that the challenge prescribed.
 """
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-DATA = Path(__file__).parents[1] / "data" / "planets"
+DATA = Path(__file__).parents[2] / "examples" / "planets"
 BROAD = (1.25, 1e4)
 
 

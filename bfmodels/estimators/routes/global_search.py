@@ -78,6 +78,15 @@ class _Population:
     has_searched: bool = True
 
 
+def is_rugged(integral: Integral) -> bool:
+    assert integral.prior is not None
+    target = integral.target
+    count = int(np.clip(target.allowance / (4 * target.dim), LINE_POINTS / 3, LINE_POINTS))
+    with np.errstate(all="ignore"):
+        prior = integral.prior(count, np.random.default_rng(0))
+        return len(prior) > 0 and len(rugged_coordinates(target, prior)) > 0
+
+
 def integrate_globally(
     integral: Integral, budget: Budget, rng: np.random.Generator, *, on_trial: bool = False
 ) -> Estimate:

@@ -13,7 +13,7 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
 from bfmodels.core.methods import Method
 from bfmodels.estimators import error_model
-from bfmodels.estimators.estimate import Estimate
+from bfmodels.estimators.estimate import Estimate, in_other_coordinates
 from bfmodels.estimators.integral import Integral
 from bfmodels.estimators.latent import sites
 from bfmodels.estimators.latent.conditional import Conditional, in_order, layout_of
@@ -30,23 +30,37 @@ from bfmodels.estimators.latent.outer_sampling import COSTLY, MOST_OUTER, MOST_W
 from bfmodels.estimators.latent.proposal import OuterProposal
 from bfmodels.estimators.latent.weights import Weigher
 from bfmodels.estimators.modes.peaks import Mode
+from bfmodels.estimators.routes.global_search import MOST_DIMENSIONS, integrate_globally, is_rugged
 from bfmodels.estimators.target import Budget
 
 FEWEST_LATENT = 16
+_TOO_MANY_TO_SEARCH = (
+    f'method="global" takes up to {MOST_DIMENSIONS} parameters, or a few beside a Gaussian block of '
+    'any size under normal data. Use method="auto".'
+)
 _PRIOR_POINTS, _MOST_REFITS = 32, 60
 
 
-def integrate_latent(integral: Integral, budget: Budget, rng: np.random.Generator) -> Estimate:
+def integrate_latent(
+    integral: Integral, budget: Budget, rng: np.random.Generator, *, must_search: bool = False
+) -> Estimate:
     model = integral.find_latent()
     # The scales of separate terms are nearly independent, so the proposal follows more of those.
     most = 2 * MOST_OUTER if model and model.has_plain_scales else MOST_OUTER
     if model is None or len(model.outer) > most or integral.prior is None:
-        raise EstimationError("Too few of the parameters are Gaussian given the others.")
+        few = "Too few of the parameters are Gaussian given the others."
+        raise EstimationError(_TOO_MANY_TO_SEARCH if must_search else few)
     layout = layout_of(model)
     conditional = Conditional(model := in_order(model, layout), layout)
     is_costly = conditional.work > COSTLY
     if conditional.work * 100 > MOST_WORK or (is_costly and not model.has_plain_scales):
         raise EstimationError("Each factorisation costs too much.")
+    if model.rows is None and len(model.outer) and not integral.may_diverge:
+        outer = integral.moved(conditional.marginal, lambda points: points[:, model.outer])
+        if must_search or (not model.has_plain_scales and is_rugged(outer)):
+            return _with_latent_draws(integrate_globally(outer, budget, rng), conditional)
+    if must_search:
+        raise EstimationError(_TOO_MANY_TO_SEARCH)
     prior = integral.prior(_PRIOR_POINTS, rng)
     if model.rows is None:
         mode = peak_near(conditional.marginal, rough_start(prior[:, model.outer]))
@@ -65,6 +79,13 @@ def integrate_latent(integral: Integral, budget: Budget, rng: np.random.Generato
         estimate = replace(estimate, mcse=mcse, method=Method.EXACT)
     kind = "Gaussian block" if model.rows is None else "latent Gaussian block"
     return estimate.noting(reductions=[kind])
+
+
+def _with_latent_draws(outer: Estimate, conditional: Conditional) -> Estimate:
+    def whole(points: Array) -> Array:
+        return Weigher(2, conditional)(points, np.random.default_rng(0), keep=True).points[:, 0]
+
+    return in_other_coordinates(outer, whole).noting(reductions=["Gaussian block"])
 
 
 def _approximated(

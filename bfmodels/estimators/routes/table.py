@@ -11,7 +11,7 @@ from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import FEWEST_DRAWS, Integral, solve_reduced
 from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes, too_many_modes
-from bfmodels.estimators.modes.ruggedness import LINE_POINTS, rugged_coordinates
+from bfmodels.estimators.modes.ruggedness import LINE_POINTS
 from bfmodels.estimators.modes.scales import DRAWS, require_one_scale, require_one_scale_among
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.routes import basins, global_search, quadrature
@@ -192,15 +192,6 @@ def _around_few_modes(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
         raise
 
 
-def _is_rugged(integral: Integral) -> bool:
-    assert integral.prior is not None
-    target = integral.target
-    count = int(np.clip(target.allowance / (4 * target.dim), LINE_POINTS / 3, LINE_POINTS))
-    with np.errstate(all="ignore"):
-        prior = integral.prior(count, np.random.default_rng(0))
-        return len(prior) > 0 and len(rugged_coordinates(target, prior)) > 0
-
-
 def _globally(integral: Integral, budget: Budget, rng: Rng, on_trial: bool = False) -> Estimate:
     """Sorting the labels would cut apart what its proposals follow whole, so that is left out
     wherever they see the labels themselves."""
@@ -281,11 +272,11 @@ _has_trace = _unless(lambda x: x.trace is None, "a trace was given, so nothing i
 _no_sampler = _first_reason(_has_trace, _unless(lambda x: x.sampler, "there is no sampler"))
 _too_large = _unless(lambda x: not (x.sampler and _small(x)), "it cannot do what NUTS could not")
 _has_sound_trace = _unless(lambda x: not x.trace or x.trace.is_poor, "a sound trace was given")
-_cannot_search = _first_reason(
-    _unless(lambda x: x.prior and not x.may_diverge, "it starts from draws of a proper prior"),
-    _up_to(global_search.MOST_DIMENSIONS),
+_improper = _unless(
+    lambda x: x.prior and not x.may_diverge, "it starts from draws of a proper prior"
 )
-_smooth = _unless(_is_rugged, "no parameter shows many modes")
+_cannot_search = _first_reason(_improper, _up_to(global_search.MOST_DIMENSIONS))
+_smooth = _unless(global_search.is_rugged, "no parameter shows many modes")
 _GLOBAL = Route("global", {Method.GLOBAL}, _cannot_search, _globally, is_last=True)
 _BRIEF = Route("brief global", {_AUTO}, _cannot_search, partial(_globally, on_trial=True))
 
@@ -295,6 +286,12 @@ ROUTES = (
     Route("latent block", {_AUTO}, _has_sound_trace, _on_our_own_graph(integrate_latent)),
     Route("group by group", {_AUTO}, _has_sound_trace, _on_our_own_graph(integrate_groups)),
     _GLOBAL,
+    Route(
+        "global beside a Gaussian block",
+        {Method.GLOBAL},
+        _improper,
+        _on_our_own_graph(partial(integrate_latent, must_search=True)),
+    ),
     replace(_GLOBAL, methods={_AUTO}, declines=_first_reason(_cannot_search, _smooth)),
     Route("slice of the parent", {_AUTO, Method.SAVAGE_DICKEY}, _no_slice, _savage_dickey),
     Route(

@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import special, stats
 
 import bfmodels as bf
-from tests.support import hard_problems
+from tests.support import hard_problems, planets
 from tests.support.helpers import QUIET, assert_evidence
 
 
@@ -101,3 +101,60 @@ def test_plain_draws_that_missed_a_spike_are_refused():
     draws = np.random.default_rng(0).normal(size=(4_000, 8))
     with pytest.raises(bf.EstimationError, match="evidence_from_likelihood"):
         bf.evidence_from_draws(draws, log_density, vectorized=True, random_seed=0)
+
+
+def test_a_frequency_beside_many_random_effects(no_mcmc):
+    rng = np.random.default_rng(1)
+    t, groups = np.sort(rng.uniform(0, 60, 100)), np.arange(100) // 2
+    y = 1.5 * np.sin(2 * np.pi * 0.37 * t) + rng.normal(0, 0.5, 50)[groups] + rng.normal(size=100)
+    with pm.Model() as model:
+        phase = 2 * np.pi * pm.Uniform("f", 0, 1) * t
+        wave = pm.Normal("a") * pm.math.sin(phase) + pm.Normal("b") * pm.math.cos(phase)
+        pm.Normal("y", wave + pm.Normal("u", 0, 0.5, shape=50)[groups], 1, observed=y)
+    grid, noise = (np.arange(1_000) + 0.5) / 1_000, np.eye(100) + (groups[:, None] == groups) / 4
+    logs, means = np.empty((2, len(grid)))
+    for n, f in enumerate(grid):
+        covariance = noise + np.cos(2 * np.pi * f * (t[:, None] - t))
+        solved = np.linalg.solve(covariance, y)
+        logs[n] = -(y @ solved + np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
+        means[n] = np.sin(2 * np.pi * f * t) @ solved
+    found = pickle.loads(pickle.dumps(bf.evidence(model, **QUIET)))
+    assert found.method == "global"
+    assert_evidence(found, special.logsumexp(logs) - np.log(len(grid)), within=0.01)
+    assert float(found.idata.posterior["a"].mean()) == pytest.approx(
+        special.softmax(logs) @ means, abs=0.03
+    )
+
+
+def test_too_many_parameters_to_search_are_refused():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("rate", 2, 1, shape=41), observed=np.arange(41) % 4)
+    with pytest.raises(bf.EstimationError, match="up to 40 parameters"):
+        bf.evidence(model, method="global", **QUIET)
+
+
+def test_a_smooth_black_box_takes_few_evaluations():
+    problem = hard_problems.log_gamma(6)
+    found = bf.evidence_from_likelihood(
+        problem.log_likelihood, problem.transform, 6, vectorized=True, **QUIET
+    )
+    assert_evidence(found, problem.log_evidence(), within=0.03)
+    assert found.diagnostics["evaluations"] < 60_000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("data_set", "narrow", "truth"),
+    [
+        (1, False, -445.950),
+        (3, False, -376.136),
+        (5, False, -378.936),
+        (1, True, -441.597),
+        (3, True, -372.665),
+        (5, True, -375.133),
+    ],
+)
+def test_one_planet(data_set, narrow, truth):
+    found = bf.evidence(planets.model(data_set, 1, narrow), **QUIET)
+    print(f"{found.log_evidence - truth:+.4f} ± {found.mcse:.4f} by {found.method}")
+    assert found.log_evidence == pytest.approx(truth, abs=0.03)
