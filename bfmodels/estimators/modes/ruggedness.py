@@ -3,17 +3,30 @@
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.estimators.modes.peaks import climb
 from bfmodels.estimators.target import Target
 
 LINE_POINTS = 48
-_DEPTH = 0.5
+_DEPTH, _CLIMBS, _STEPS = 0.5, 8, 5
 _SHARE_OF_PEAKS = 1 / 8  # where the points are too far apart to follow it, a third are
 
 
-@np.errstate(invalid="ignore")
 def rugged_coordinates(target: Target, prior: Array) -> Array:
     """Those along which it zigzags between these points of the prior, from the best and a middling one."""
-    bases, dim = prior[np.argsort(-target(prior))[[0, len(prior) // 2]]], target.dim
+    return _zigzagging(target, prior, prior[np.argsort(-target(prior))[[0, len(prior) // 2]]])
+
+
+def stays_rugged(target: Target, prior: Array) -> bool:
+    """Also a few steps uphill. Far from the mass, a narrow component zigzags from datum to datum."""
+    if not (len(prior) and len(rugged_coordinates(target, prior))):
+        return False
+    starts = prior[np.argsort(-target(prior))[:_CLIMBS]]
+    return len(_zigzagging(target, prior, climb(target, starts, prior.std(axis=0), _STEPS)[0])) > 0
+
+
+@np.errstate(invalid="ignore")
+def _zigzagging(target: Target, prior: Array, bases: Array) -> Array:
+    dim = target.dim
     lines = np.where(np.eye(dim, dtype=bool)[:, None], np.sort(prior, axis=0), bases[:, None, None])
     heights = target(lines.reshape(-1, dim)).reshape(len(bases), dim, -1)
     middle = heights[..., 1:-1]

@@ -20,7 +20,7 @@ from bfmodels.estimators import error_model
 from bfmodels.estimators.diagnostics import PARETO_K_LIMIT, weights_size
 from bfmodels.estimators.estimate import Estimate, in_other_coordinates, log_mean
 from bfmodels.estimators.integral import Integral
-from bfmodels.estimators.modes.ruggedness import LINE_POINTS, rugged_coordinates
+from bfmodels.estimators.modes.ruggedness import LINE_POINTS, rugged_coordinates, stays_rugged
 from bfmodels.estimators.populations.climbers import summits
 from bfmodels.estimators.populations.cube import Quantiles
 from bfmodels.estimators.populations.labels import Labels
@@ -83,8 +83,7 @@ def is_rugged(integral: Integral) -> bool:
     target = integral.target
     count = int(np.clip(target.allowance / (4 * target.dim), LINE_POINTS / 3, LINE_POINTS))
     with np.errstate(all="ignore"):
-        prior = integral.prior(count, np.random.default_rng(0))
-        return len(prior) > 0 and len(rugged_coordinates(target, prior)) > 0
+        return stays_rugged(target, integral.prior(count, np.random.default_rng(0)))
 
 
 def integrate_globally(

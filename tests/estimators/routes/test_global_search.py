@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import special, stats
 
 import bfmodels as bf
-from tests.support import hard_problems, planets
+from tests.support import hard_problems, labelled, planets
 from tests.support.helpers import QUIET, assert_evidence
 
 
@@ -158,3 +158,10 @@ def test_one_planet(data_set, narrow, truth):
     found = bf.evidence(planets.model(data_set, 1, narrow), **QUIET)
     print(f"{found.log_evidence - truth:+.4f} ± {found.mcse:.4f} by {found.method}")
     assert found.log_evidence == pytest.approx(truth, abs=0.03)
+
+
+def test_an_ordinary_mixture_needs_no_search():
+    """Far from the data its means zigzag, as a narrow component passes from datum to datum."""
+    found = bf.evidence(labelled.mixture(labels=True), **QUIET)
+    assert found.method != "global"
+    assert found.log_evidence == pytest.approx(-2404.896, abs=0.01)
