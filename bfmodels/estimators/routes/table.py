@@ -15,6 +15,7 @@ from bfmodels.estimators.modes.ruggedness import LINE_POINTS
 from bfmodels.estimators.modes.scales import DRAWS, require_one_scale, require_one_scale_among
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.routes import basins, global_search, quadrature
+from bfmodels.estimators.routes.adaptive import mass_left_out
 from bfmodels.estimators.routes.groups import integrate_groups
 from bfmodels.estimators.routes.latent import integrate_latent
 from bfmodels.estimators.routes.one_basin import HARMLESS_DIVERGENCES
@@ -178,7 +179,11 @@ def _around_few_modes(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
     """If several modes or scales defeat it, NUTS would stay in one of them."""
     modes = _few_modes(integral, rng)
     try:
-        return basins.from_modes(integral.target, modes, budget=budget, rng=rng)
+        estimate = basins.from_modes(integral.target, modes, budget=budget, rng=rng)
+        # As where the ends of an angle cut one ridge into pieces, not all of which have a peak.
+        if len(modes) > 1 and (mass_left_out(estimate) or estimate.mcse > budget.target_mcse):
+            raise EstimationError("The chains do not cover the modes, so others may be missing.")
+        return estimate
     except EstimationError as error:
         if type(error) is not EstimationError:
             raise

@@ -71,7 +71,9 @@ def standard_errors(seed):
     return (found.log_evidence - truth) / found.mcse
 
 
-@pytest.mark.parametrize("seed", [0, 216])  # the second has a narrow mode that populations lose
+@pytest.mark.parametrize(
+    "seed", [0, 183, 216]
+)  # the later ones have a narrow mode that populations lose
 def test_scattered_modes(seed):
     assert abs(standard_errors(seed)) < 4
 
@@ -139,7 +141,7 @@ def test_a_smooth_black_box_takes_few_evaluations():
         problem.log_likelihood, problem.transform, 6, vectorized=True, **QUIET
     )
     assert_evidence(found, problem.log_evidence(), within=0.03)
-    assert found.diagnostics["evaluations"] < 60_000
+    assert found.diagnostics["evaluations"] < 90_000  # 130,000 without emulators
 
 
 @pytest.mark.slow
