@@ -24,11 +24,15 @@ def stays_rugged(target: Target, prior: Array) -> bool:
     return len(_zigzagging(target, prior, climb(target, starts, prior.std(axis=0), _STEPS)[0])) > 0
 
 
+def along_each_axis(target: Target, bases: Array, values: Array) -> tuple[Array, Array]:
+    """Points ``(base, axis, value, dim)`` on the lines through the bases, and their heights."""
+    lines = np.where(np.eye(target.dim, dtype=bool)[:, None], values, bases[:, None, None])
+    return lines, target(lines.reshape(-1, target.dim)).reshape(lines.shape[:-1])
+
+
 @np.errstate(invalid="ignore")
 def _zigzagging(target: Target, prior: Array, bases: Array) -> Array:
-    dim = target.dim
-    lines = np.where(np.eye(dim, dtype=bool)[:, None], np.sort(prior, axis=0), bases[:, None, None])
-    heights = target(lines.reshape(-1, dim)).reshape(len(bases), dim, -1)
+    heights = along_each_axis(target, bases, np.sort(prior, axis=0))[1]
     middle = heights[..., 1:-1]
     drops = middle - np.maximum(heights[..., 2:], heights[..., :-2])
     # Far from the data a log density is so large that its rounding zigzags too.

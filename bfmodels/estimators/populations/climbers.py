@@ -3,6 +3,7 @@
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.estimators.modes.ruggedness import along_each_axis
 from bfmodels.estimators.populations.moves import Landscape
 from bfmodels.estimators.populations.nested_sampling import Weighted, first_points
 
@@ -36,9 +37,8 @@ def _beside(
     land: Landscape, best: Array, most: int, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """The highest other peaks on the lines through a point, since a parameter may have modes of its own."""
-    dim, grid = len(best), (np.arange(_LINE_POINTS) + rng.random()) / _LINE_POINTS
-    lines = np.where(np.eye(dim, dtype=bool)[:, None], grid[:, None], best)
-    heights = land.target(lines.reshape(-1, dim)).reshape(dim, -1)
+    grid = (np.arange(_LINE_POINTS) + rng.random()) / _LINE_POINTS
+    (lines,), (heights,) = along_each_axis(land.target, best[None], grid[:, None])
     padded = np.pad(heights, [(0, 0), (1, 1)], constant_values=-np.inf)
     is_peak = heights > np.maximum(padded[:, 2:], padded[:, :-2])
     is_peak &= np.abs(grid - best[:, None]) > 1 / _LINE_POINTS

@@ -88,9 +88,8 @@ def from_rough_points(
 ) -> Estimate:
     """Integrate from points that lie in or near the mass, such as draws of a related density."""
     if target.dim <= MOST_WITHOUT_MCMC:
-        with suppress(
-            EstimationError
-        ):  # a normal at the peak may be a far worse start than the points
+        # A normal at the peak may be a far worse start than the points.
+        with suppress(EstimationError):
             modes = locate_modes(target, mixed_starts(points, starts, rng))
             if target.dim <= MOST_AUTOMATIC_DIMENSIONS and (
                 estimate := sharp_quadrature(target, modes, budget)
