@@ -9,13 +9,14 @@ from bfmodels.core.arrays import Array
 from bfmodels.estimators.diagnostics import weights_size
 from bfmodels.estimators.populations.moves import Landscape
 from bfmodels.estimators.populations.nested_sampling import Weighted
-from bfmodels.estimators.populations.proposal import ProductProposal
+from bfmodels.estimators.populations.proposal import OUT_OF_REACH, ProductProposal
+from bfmodels.estimators.populations.climbers import new_summits
 from bfmodels.estimators.special.copula import resampled
 from bfmodels.estimators.target import Target
 
 _MOST_ROUNDS, _GAIN, _EFFICIENT = 24, 1.2, 0.5
 _LEGS, _STEPS, _SCOUTS_SHARE = 4, 5, 0.2
-_OUT_OF_REACH, _MOST_LURE = np.log(30), np.log(3_000)  # weights over their mean
+_MOST_LURE = np.log(3_000)  # a weight over the mean of all
 _MOST_NEW, _KEPT = 0.005, 2
 
 
@@ -30,13 +31,14 @@ def learnt(
     draws: Weighted,
     size: int,
     rng: np.random.Generator,
-    scouts: Weighted | None = None,
+    *,
+    must_climb: bool = False,
 ) -> ProductProposal:
     """From ``size`` new points a round, until they find no new mass and their weights stop improving."""
     labels, dim = land.labels.kept_apart_by(land.target, draws.best), land.target.dim
     proposal, best = ProductProposal.fitted(draws, labels), 0.0
     earlier: list[ProductProposal] = []
-    scouts = scouts or draws
+    scouts = (new_summits(land, draws, proposal, rng) if must_climb else None) or draws
     for _ in range(_MOST_ROUNDS):
         cube = proposal.place(rng.random((size, 3 * dim + 1)))
         heights = heights_at(land.target, cube)
@@ -49,7 +51,7 @@ def learnt(
         efficiency = weights_size(shares) / size
         new = np.arange(len(cube))
         for each in earlier[::-1]:
-            new = new[heights[new] - each.log_density(cube[new]) - mass > _OUT_OF_REACH]
+            new = new[heights[new] - each.log_density(cube[new]) - mass > OUT_OF_REACH]
         is_done = shares[new].sum() < _MOST_NEW and not _GAIN * best < efficiency < _EFFICIENT
         if not is_done:
             count = size // (8 if len(earlier) > 1 else 16)  # more, where they have found much

@@ -13,6 +13,7 @@ from bfmodels.estimators.target import Target
 
 _JUMPS, _RUGGED_JUMPS, _CLOSE = 0.15, 0.4, 0.4
 _MOST_NEIGHBOURS = 2_048
+_COSTLY_WORK = 3e4
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,11 @@ class Landscape:
     target: Target
     labels: Labels
     rugged: Array
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether an evaluation costs more than the arithmetic that could spare it."""
+        return self.target.work > _COSTLY_WORK
 
     def walked(
         self,

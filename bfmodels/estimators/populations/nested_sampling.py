@@ -13,7 +13,6 @@ from bfmodels.estimators.populations.moves import Landscape
 _MOST_FIRST_BATCHES, _FEWEST_POSSIBLE = 256, 8
 _MOST_LEVELS = 3_000
 _FLAT = 0.1
-_WORTH_EMULATING = 3e4
 # A mode that was found late has too small a share of the population, so all late levels get some.
 _LATE_SHARE = 0.15
 
@@ -55,7 +54,7 @@ def ascend(land: Landscape, size: int, steps: int, rng: np.random.Generator) -> 
     shows only once the contours have closed in on it."""
     points, heights = first_points(land, size, rng)
     # No emulator follows a density that zigzags.
-    is_frugal = land.target.work > _WORTH_EMULATING and not len(land.rugged)
+    is_frugal = land.is_costly and not len(land.rugged)
     walker = FrugalWalker(land, points, heights) if is_frugal else land
     log_volume, log_mass, dropped = 0.0, -np.inf, []
     for _ in range(_MOST_LEVELS):

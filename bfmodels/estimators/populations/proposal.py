@@ -9,17 +9,17 @@ from functools import cache
 
 import numpy as np
 from scipy.sparse import csgraph
-from scipy.special import ndtr, xlogy
+from scipy.special import xlogy
 
 from bfmodels.core.arrays import Array
-from bfmodels.estimators.populations.bending import Bend
-from bfmodels.estimators.populations.cube import scores_of
+from bfmodels.estimators.populations.bending import Chart
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.populations.nested_sampling import Weighted
 from bfmodels.estimators.populations.splitting import Cells
 from bfmodels.estimators.populations.torus import Torus
 from bfmodels.estimators.proposals.student_mixture import StudentMixture
 
+OUT_OF_REACH = np.log(30)  # a weight over the mean of all
 _BINS, _DEPENDENCES = 6, (0.01, 0.06, np.inf)  # in nats of mutual information
 # Of all points, these shares have one block drawn from its prior, or far around its draws.
 _FROM_THE_PRIOR, _WIDE, _WIDTH = 0.04, 0.06, 2.0
@@ -32,22 +32,15 @@ _BATCH_VALUES = 2**18
 
 @dataclass(frozen=True)
 class _Block:
-    """A mixture on the normal scores of some ``columns``, after any ``bend``."""
+    """A mixture on a ``chart`` of some ``columns``."""
 
     columns: Array
-    bend: Bend | None
+    chart: Chart
     mixture: StudentMixture
 
-    def place(self, uniform: Array) -> Array:
-        straight = self.mixture.place(uniform)
-        return self.bend.back(straight) if self.bend else straight
-
     def log_density(self, cube: Array) -> Array:
-        scores = scores_of(cube[:, self.columns])
-        volumes = (np.vecdot(scores, scores) + len(self.columns) * np.log(2 * np.pi)) / 2
-        return (
-            self.mixture.log_density(self.bend.forward(scores) if self.bend else scores) + volumes
-        )
+        points, volumes = self.chart.forward(cube[:, self.columns])
+        return self.mixture.log_density(points) + volumes
 
 
 @dataclass(frozen=True)
@@ -61,26 +54,27 @@ class ProductProposal:
         weights = draws.weights / draws.weights.sum()
         cube = labels.aligned(draws.points, weights, draws.best)
         torus = Torus.of(cube, weights, labels)
-        scores = scores_of(torus.forward(cube))
+        cube, counts = torus.forward(cube), weights * draws.size
 
         @cache
-        def cells(columns: tuple[int, ...]) -> tuple[Cells, Bend | None]:
-            own, counts = scores[:, columns], weights * draws.size
-            fits: list[tuple[Cells, Bend | None]] = [(Cells.of(own, counts), None)]
-            if len(columns) > 1 and (bend := Bend.of(own, counts)):
-                fits.append((Cells.of(bend.forward(own), counts), bend))
-            return max(fits, key=lambda x: x[0].score + _FOR_A_BEND * draws.size * bool(x[1]))
+        def fit(columns: tuple[int, ...]) -> tuple[float, Chart, Cells]:
+            fits = []
+            for chart in Chart.candidates(own := cube[:, columns], counts):
+                points, volumes = chart.forward(own)
+                cells = Cells.of(points, counts)
+                fits.append((cells.score + counts @ volumes, chart, cells))
+            return max(fits, key=lambda x: x[0] + _FOR_A_BEND * draws.size * x[1].is_bent)
 
         best = max(
-            _partitions(scores, weights, draws.size, torus, labels),
+            _partitions(cube, weights, draws.size, torus, labels),
             key=lambda blocks: (
-                sum(cells(each)[0].score for each in blocks)
+                sum(fit(each)[0] for each in blocks)
                 + _FOR_A_PRODUCT * draws.size * min(len(blocks), len(labels.columns))
             ),
         )
         df = 6 + 2 * cube.shape[1]
         blocks = [
-            _Block(np.array(x), cells(x)[1], _defended(cells(x)[0].mixture(df), len(best)))
+            _Block(np.array(x), fit(x)[1], _defended(fit(x)[2].mixture(df), len(best)))
             for x in best
         ]
         return cls(torus, blocks, labels)
@@ -88,14 +82,12 @@ class ProductProposal:
     def place(self, uniform: Array) -> Array:
         """Each row has three numbers for each coordinate, and one for the labelling."""
         dim = self.labels.dim
-        scores = np.empty((len(uniform), dim))
+        moved = np.empty((len(uniform), dim))
         for number, block in enumerate(self.blocks):
             own = uniform[:, [number, 2 * dim + number, *dim + block.columns]]
-            scores[:, block.columns] = block.place(own)
-        cube = self.torus.back(ndtr(scores))
+            moved[:, block.columns] = block.chart.back(block.mixture.place(own))
+        cube = self.torus.back(moved)
         orders = self.labels.orders[(uniform[:, -1] * len(self.labels.orders)).astype(int)]
-        # Beyond 8 sds the cube has no floats left, so those points count as lying outside it.
-        cube[np.abs(scores).max(axis=1) > 8] = np.nan
         return np.take_along_axis(cube, orders, axis=1)
 
     def log_density(self, cube: Array) -> Array:
@@ -132,12 +124,12 @@ def _defended(mixture: StudentMixture, blocks: int) -> StudentMixture:
 
 
 def _partitions(
-    scores: Array, weights: Array, size: float, torus: Torus, labels: Labels
+    cube: Array, weights: Array, size: float, torus: Torus, labels: Labels
 ) -> list[tuple[tuple[int, ...], ...]]:
     """All coordinates as one block, and the blocks that links of several strengths leave."""
-    dim, shares = scores.shape[1], np.arange(1, _BINS) / _BINS
-    edges = np.quantile(scores, shares, axis=0, weights=weights, method="inverted_cdf")
-    bins = np.eye(_BINS)[np.sum(scores[:, None] > edges, axis=1)].reshape(len(scores), -1)
+    dim, shares = cube.shape[1], np.arange(1, _BINS) / _BINS
+    edges = np.quantile(cube, shares, axis=0, weights=weights, method="inverted_cdf")
+    bins = np.eye(_BINS)[np.sum(cube[:, None] > edges, axis=1)].reshape(len(cube), -1)
     joint = ((bins.T * weights) @ bins).reshape(dim, _BINS, dim, _BINS)
     entropies = -xlogy(joint, joint).sum(axis=(1, 3))
     information = entropies.diagonal() + entropies.diagonal()[:, None] - entropies

@@ -21,7 +21,6 @@ from bfmodels.estimators.diagnostics import PARETO_K_LIMIT, weights_size
 from bfmodels.estimators.estimate import Estimate, in_other_coordinates, log_mean
 from bfmodels.estimators.integral import Integral
 from bfmodels.estimators.modes.ruggedness import LINE_POINTS, rugged_coordinates, stays_rugged
-from bfmodels.estimators.populations.climbers import summits
 from bfmodels.estimators.populations.cube import Quantiles
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.populations.learning import heights_at, learnt
@@ -35,7 +34,7 @@ from bfmodels.estimators.target import Budget, Target
 MOST_DIMENSIONS = 40
 _PRIOR_POINTS = 8_192
 _REPLICATES, _FIRST_SIZE, _LAST_SIZE = 16, 512, 2**15
-_MOST_POPULATIONS, _CLIMBERS = 6, 256
+_MOST_POPULATIONS = 6
 _MOST_WORK = 3e11  # array elements, which is some ten minutes of NumPy
 _TRIAL_WORK, _PROMISING = 8e10, 0.06
 _OWN_WORK = 4e4  # of the moves and the fits, for each evaluation
@@ -179,8 +178,7 @@ def _unseen(found_by_one: float) -> float:
 def _searched(land: Landscape, size: int, rng: np.random.Generator) -> _Population:
     steps = (4 + land.target.dim) * (2 if len(land.rugged) else 1)
     draws = ascend(land, size, steps, rng)
-    scouts = summits(land, _CLIMBERS, draws, rng)
-    return _Population(learnt(land, draws, _round_size(size), rng, scouts), size)
+    return _Population(learnt(land, draws, _round_size(size), rng, must_climb=True), size)
 
 
 def _estimated(
