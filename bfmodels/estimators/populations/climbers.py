@@ -29,7 +29,9 @@ def new_summits(
         if not len(points):
             ends.append(_climbed(land, *_beside(land, known.best, rng), steps / _LINE_POINTS, rng))
         points, heights = map(np.concatenate, zip((points, heights), *ends, strict=True))
-        is_new = (heights >= floor) & (heights - proposal.log_density(points) > log_mass + OUT_OF_REACH)
+        is_new = (heights >= floor) & (
+            heights - proposal.log_density(points) > log_mass + OUT_OF_REACH
+        )
         points, heights = points[is_new], heights[is_new]
         if not len(points):
             return None
@@ -51,9 +53,7 @@ def _climbed(
     return points, heights
 
 
-def _beside(
-    land: Landscape, best: Array, rng: np.random.Generator
-) -> tuple[Array, Array]:
+def _beside(land: Landscape, best: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """The highest other peaks on the lines through a point, since a parameter may have modes of its own."""
     grid = (np.arange(_LINE_POINTS) + rng.random()) / _LINE_POINTS
     (lines,), (heights,) = along_each_axis(land.target, best[None], grid[:, None])

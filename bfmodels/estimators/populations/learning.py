@@ -7,10 +7,10 @@ from scipy.special import expit, logsumexp, softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.diagnostics import weights_size
+from bfmodels.estimators.populations.climbers import new_summits
 from bfmodels.estimators.populations.moves import Landscape
 from bfmodels.estimators.populations.nested_sampling import Weighted
 from bfmodels.estimators.populations.proposal import OUT_OF_REACH, ProductProposal
-from bfmodels.estimators.populations.climbers import new_summits
 from bfmodels.estimators.special.copula import resampled
 from bfmodels.estimators.target import Target
 

@@ -95,6 +95,17 @@ def test_the_hard_problems(name):
     assert_evidence(bf.evidence(problem.hypothesis(), **QUIET), truth, within=0.04)
 
 
+@pytest.mark.slow
+def test_the_far_end_of_a_ridge_is_within_the_error():
+    problem = hard_problems.rosenbrock()
+    arguments, truth = (problem.log_likelihood, problem.transform, 10), problem.log_evidence()
+    runs = [
+        bf.evidence_from_likelihood(*arguments, vectorized=True, random_seed=n, progressbar=False)
+        for n in range(4)
+    ]
+    assert np.mean([((x.log_evidence - truth) / x.mcse) ** 2 for x in runs]) < 3
+
+
 def test_plain_draws_that_missed_a_spike_are_refused():
     def log_density(x):
         broad, narrow = (stats.norm.logpdf(x, 0, sd).sum(axis=1) for sd in (1, 0.02))
