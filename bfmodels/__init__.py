@@ -5,12 +5,17 @@ Every answer is right within its stated error, or the call refuses and says what
 
 from bfmodels.core.errors import BayesFactorError, EstimationError, InputError, ModelError
 from bfmodels.core.prior import Prior
-from bfmodels.default_tests.ab import ab_test
 from bfmodels.default_tests.anova.anova_record import anova
-from bfmodels.default_tests.binomial import binomial_test
-from bfmodels.default_tests.contingency import contingency_test
+from bfmodels.default_tests.correlation.kendall import kendall_test
 from bfmodels.default_tests.correlation.pearson import correlation_from_stats, correlation_test
+from bfmodels.default_tests.counts.ab_calls import ab_test
+from bfmodels.default_tests.counts.binomial import binomial_test
+from bfmodels.default_tests.counts.contingency import contingency_test
+from bfmodels.default_tests.counts.multinomial import multinomial_test
+from bfmodels.default_tests.meta.meta_analysis import meta_analysis
+from bfmodels.default_tests.ranks.rank_tests import mann_whitney_test, signed_rank_test
 from bfmodels.default_tests.regression import regression
+from bfmodels.default_tests.regression_statistics import regression_from_stats
 from bfmodels.default_tests.ttests.t_calls import meta_ttest, ttest, ttest_from_stats
 from bfmodels.hypotheses.declare import declare
 from bfmodels.hypotheses.glm.regression_model import glm
@@ -52,10 +57,16 @@ __all__ = [
     "evidence_from_draws",
     "evidence_from_likelihood",
     "glm",
+    "kendall_test",
     "load",
+    "mann_whitney_test",
+    "meta_analysis",
     "meta_ttest",
+    "multinomial_test",
     "product_space",
     "regression",
+    "regression_from_stats",
+    "signed_rank_test",
     "ttest",
     "ttest_from_stats",
 ]

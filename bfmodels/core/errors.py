@@ -111,6 +111,12 @@ def require_positive(name: str, value: Any) -> float:
     return float(value)
 
 
+def require_number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not (isinstance(value, Real) and math.isfinite(value)):
+        raise InputError(f"{name} must be one finite number, not {value!r:.60}.")
+    return float(value)
+
+
 def require_flag(name: str, value: Any) -> bool:
     if value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r:.60}.")

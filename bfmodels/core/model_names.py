@@ -7,16 +7,19 @@ from typing import Any, overload
 import numpy as np
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError, unknown_name
+from bfmodels.core.errors import unknown_name
 
 NULL = "H0"
 
 
 class ModelNames(Sequence[str]):
-    """Models named by their right-hand side, such as ``"a + b + a:b"``; the empty one is ``H0``."""
+    """Models named by their right-hand side, such as ``"a + b + a:b"``; the empty one is ``H0``.
 
-    def __init__(self, terms: Sequence[str], masks: Array) -> None:
-        self.terms, self.masks = list(terms), masks
+    Terms that are ``kept`` in every model are left out of the names, though a user may write them.
+    """
+
+    def __init__(self, terms: Sequence[str], masks: Array, kept: Sequence[str] = ()) -> None:
+        self.terms, self.masks, self.kept = list(terms), masks, list(kept)
 
     def __len__(self) -> int:
         return len(self.masks)
@@ -51,15 +54,16 @@ class ModelNames(Sequence[str]):
     @cached_property
     def _bits(self) -> dict[Any, int]:
         """Each term by its exact name, and by a looser key if no other term has that."""
-        keys = [_key(term) for term in self.terms]
+        every = self.terms + self.kept
+        keys = [_key(term) for term in every]
         loose = {key: 1 << bit for bit, key in enumerate(keys) if keys.count(key) == 1}
-        return {**loose, **{term: 1 << bit for bit, term in enumerate(self.terms)}}
+        return {**loose, **{term: 1 << bit for bit, term in enumerate(every)}}
 
     def _mask(self, pieces: list[str], is_loose: bool) -> int | None:
         """A term's own name may hold plus signs, so the longest run of pieces that is one goes first."""
         if not pieces:
             return 0
-        longest = 1 + max(term.count("+") for term in self.terms)
+        longest = 1 + max(term.count("+") for term in self.terms + self.kept)
         for count in range(min(len(pieces), longest), 0, -1):
             text = "+".join(pieces[:count]).strip()
             bit = self._bits.get(text) or (is_loose and self._bits.get(_key(text)))
@@ -70,13 +74,21 @@ class ModelNames(Sequence[str]):
     def index(self, name: Any, start: int = 0, stop: int = 0) -> int:
         """Spaces, and the order of terms and of an interaction's factors, do not matter."""
         pieces = [] if name == NULL else str(name).split("+")
-        most = sum(1 + term.count("+") for term in self.terms)
+        most = sum(1 + term.count("+") for term in self.terms + self.kept)
         masks = (self._mask(pieces, is_loose) for is_loose in (False, True) if len(pieces) <= most)
         mask = next((each for each in masks if each is not None), None)
-        position = -1 if mask is None else int(self.positions(np.array(mask)))
+        position = (
+            -1 if mask is None else int(self.positions(np.array(mask % 2 ** len(self.terms))))
+        )
         if position < 0:
             raise ValueError(name)
         return position
+
+    def term_bit(self, name: Any, role: str) -> int:
+        """Of one term, however it is spelt."""
+        if not (bit := self._bits.get(str(name)) or self._bits.get(_key(str(name)))):
+            raise unknown_name(f"term in {role}:", name, self.terms)
+        return bit.bit_length() - 1
 
     def __contains__(self, name: object) -> bool:
         try:
@@ -89,21 +101,6 @@ class ModelNames(Sequence[str]):
 def _key(term: str) -> frozenset[str]:
     is_null = term.strip() == NULL  # which a column of that name, in backticks, must not answer to
     return frozenset([] if is_null else term.replace(" ", "").replace("`", "").split(":"))
-
-
-def hierarchical_masks(terms: Sequence[tuple[str, ...]], most: int, way_on: str) -> Array:
-    """Every set that holds all the listed lower-order terms of its interactions, smallest first."""
-    masks = np.zeros(1, dtype=np.int64)
-    for bit in sorted(range(len(terms)), key=lambda n: len(terms[n])):
-        needed = sum(1 << n for n, other in enumerate(terms[:62]) if set(other) < set(terms[bit]))
-        allowed = masks[masks & needed == needed]
-        if len(masks) + len(allowed) > most or len(terms) > 62:
-            raise InputError(
-                f"These {len(terms)} terms give more than {most:,} models, which is the limit. "
-                f"{way_on}"
-            )
-        masks = np.concatenate([masks, allowed | 1 << bit])
-    return masks[np.lexsort([masks, np.bitwise_count(masks)])]
 
 
 class OnDemand(Mapping[str, Any]):

@@ -9,8 +9,10 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.variable_names import VariableNames
-from bfmodels.core.wording import in_a_list
-from bfmodels.data.frames import Terms, read_frame
+from bfmodels.core.wording import counted, in_a_list
+from bfmodels.data.alignment import index_of
+from bfmodels.data.columns import as_numbers
+from bfmodels.data.frames import Frame, Terms, read_frame
 from bfmodels.data.labels import Factor, crossed, first_rows, joint_codes
 from bfmodels.data.statistics import centred
 from bfmodels.data.structure import (
@@ -25,9 +27,26 @@ MOST_COLUMNS = 1_000
 
 @dataclass(frozen=True, eq=False)
 class LinearDesign(Terms):
+    """Any ``weights`` are the rows' precisions, with a mean of 1."""
+
     response: str
     y: Array
     notes: tuple[str, ...] = ()
+    weights: Array | None = None
+
+    @property
+    def named_terms(self) -> dict[str, Term]:
+        return {term_name(term): term for term in self.fixed}
+
+    def mean(self, values: Array) -> Array:
+        return np.average(values, axis=0, weights=self.weights)
+
+    def whitened(self, matrix: Array) -> Array:
+        """Centred, and with every row as precise as the others."""
+        if self.weights is None:
+            return centred(matrix)
+        rough = centred(matrix)
+        return (rough - self.mean(rough)) * np.sqrt(self.weights)[:, None]
 
     def variable_names(self) -> VariableNames:
         return VariableNames([*map(term_name, self.fixed), self.response])
@@ -39,14 +58,16 @@ class LinearDesign(Terms):
     def matrices(self) -> list[Array]:
         return [each.matrix() for each in self.codings.values()]
 
-    def first(self, rows: int) -> "LinearDesign":
-        """The design of the first rows, with the levels that they hold."""
-        kept = np.arange(rows)
+    def select(self, kept: Array) -> "LinearDesign":
+        """The design of some rows, with the levels that they hold."""
+        weights = None if self.weights is None else self.weights[kept] / self.weights[kept].mean()
         columns = {
             name: x.select(kept) if isinstance(x, Factor) else x[kept]
             for name, x in self.columns.items()
         }
-        return replace(self, columns=columns, rows=rows, y=self.y[kept]).checked()
+        return replace(
+            self, columns=columns, rows=len(kept), y=self.y[kept], weights=weights
+        ).checked()
 
     def checked(self) -> "LinearDesign":
         if self.rows < 3:
@@ -66,7 +87,7 @@ class LinearDesign(Terms):
                 f"Too few rows: {matrix.shape[1] - 1} predictors need {matrix.shape[1] + 1}, and "
                 f"there are {len(matrix)}."
             )
-        matrix = centred(matrix)
+        matrix = self.whitened(matrix)
         factor = np.linalg.qr(matrix / (np.linalg.norm(matrix, axis=0) + 1e-300), mode="r")
         owners = [term_name(self.fixed[n]) for n in terms for _ in self.matrices[n].T]
         for owner, remainder in zip([*owners, None], np.abs(np.diag(factor)), strict=True):
@@ -93,7 +114,12 @@ def magnification(factor: Array) -> float:
 
 
 def read_design(
-    text: str, data: Any, *, subject: str | None = None, codes_are_factors: bool = False
+    text: str,
+    data: Any,
+    *,
+    subject: str | None = None,
+    codes_are_factors: bool = False,
+    weights: Any = None,
 ) -> LinearDesign:
     frame = read_frame(text, data, subject=subject, codes_are_factors=codes_are_factors)
     frame.require_plain_outcome("A default test")
@@ -123,7 +149,34 @@ def read_design(
         notes,
     ).checked()
     require_ids_not_to_restart(terms, frame.outcome, list(dict.fromkeys(ids)))
-    return design
+    return design if weights is None else _weighted(design, frame, weights)
+
+
+def _weighted(design: LinearDesign, frame: Frame, given: Any) -> LinearDesign:
+    """Rows whose weight is missing or zero are left out."""
+    called = f" by {given}" if isinstance(given, str) else ""
+    given, index = frame.table[given] if called else given, frame.table.index
+    if index is not None and (own := index_of(given)) is not None and not own.equals(index):
+        if not (own.is_unique and np.all((places := own.get_indexer(index)) >= 0)):
+            raise InputError(
+                "The labels of weights are not those of the data. Pass its .to_numpy()."
+            )
+        given = as_numbers(given, "weights")[places]
+    weights = as_numbers(given, "weights")
+    if weights.shape != frame.used.shape or np.any((weights < 0) | (weights == np.inf)):
+        raise InputError(
+            f"weights must name a column, or hold for each of the {len(frame.used):,} rows a finite "
+            "number that is not negative."
+        )
+    weights = weights[frame.used]
+    if len(kept := np.flatnonzero(weights > 0)) < 3:
+        raise InputError("Too few rows: at least three need a positive weight.")
+    notes = [
+        f"The rows were weighted{called}, with each one's variance taken as inverse to its weight."
+    ]
+    if lost := len(weights) - len(kept):
+        notes.append(f"{counted(lost, 'row')} without weight had no part in the test.")
+    return replace(design, weights=weights, notes=(*design.notes, *notes)).select(kept)
 
 
 def _varying_within(terms: Terms, subject: str) -> list[str]:

@@ -15,6 +15,8 @@ class Role(StrEnum):
     STANDARD = "standard"  # an effect in the units of its prior
     MEAN = "mean"
     CONTRAST = "contrast"  # which a hypothesis names
+    UNIT = "unit"  # the effect in one study
+    OBSERVED = "observed"  # the same by its own data alone
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The data of a t test, however they were given, as one or two samples."""
+"""The data of a t test or a rank test, however they were given, as one or two samples."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,13 +9,14 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.data.columns import as_numbers, dropped_rows_note, require_usable_units
 from bfmodels.data.frames import read_frame
-from bfmodels.data.labels import Factor, level_position, listed
+from bfmodels.data.labels import Factor, declared_labels, is_ordered, level_position, listed
+from bfmodels.data.ordinal import as_positions, positions_in
 from bfmodels.data.statistics import Layout, label_of, on_the_same_labels, paired_samples, sample_of
 from bfmodels.data.summaries import require_no_summary_row
 from bfmodels.data.variables import Reading
 
 _CODINGS = ([0, 1], [1, 2], [-1, 1], [-0.5, 0.5])
-_FORMULA_CALL = 'ttest("score ~ group", data=df)'
+_FORMULA_CALL = 'a formula, as in ("score ~ group", data=df)'
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Samples:
     """One sample (also of paired differences) or two, with observations on the first axis.
 
     ``labels`` name what is compared. ``arrival`` is each observation's place in the order of the rows.
+    ``operands`` are the sizes of the numbers that each difference was taken from.
     """
 
     groups: list[Array]
@@ -30,6 +32,7 @@ class Samples:
     layout: Layout = field(default_factory=Layout)
     notes: tuple[str, ...] = ()
     arrival: list[Array] | None = None
+    operands: Array | None = None
 
     @property
     def kind(self) -> str:
@@ -37,8 +40,51 @@ class Samples:
             return "Two-sample"
         return "Paired" if len(self.labels) == 2 else "One-sample"
 
+    @property
+    def owners(self) -> Array:
+        """The group of each observation, in the order in which they came."""
+        lengths = [len(group) for group in self.groups]
+        # Without rows to say otherwise, two samples are taken to have grown in step.
+        arrival = self.arrival or [(np.arange(length) + 0.5) / length for length in lengths]
+        order = np.argsort(np.concatenate(arrival), kind="stable")
+        return np.repeat(range(len(lengths)), lengths)[order]
 
-def from_arrays(x: Any, y: Any, paired: bool, check_codes: bool) -> Samples:
+
+def read_samples(
+    x: Any,
+    y: Any,
+    data: Any,
+    *,
+    paired: bool = False,
+    reference: Any = None,
+    subject: str | None = None,
+    dim: str | None = None,
+    check_codes: bool = True,
+    are_ordinal: bool = False,
+) -> Samples:
+    """If they ``are_ordinal``, ordered categories count as their positions."""
+    if isinstance(x, str):
+        if y is not None and data is not None:
+            raise InputError("With a formula, pass the table once, as data=.")
+        if dim is not None or not check_codes:
+            raise InputError(
+                "dim= and check_codes= are for samples, so they do not go with a formula."
+            )
+        return _from_formula(
+            x, y if data is None else data, reference, subject, paired, are_ordinal
+        )
+    if data is not None or reference is not None or subject is not None:
+        raise InputError(f"data=, reference= and subject= go with {_FORMULA_CALL}.")
+    if dim is not None:
+        return _from_dataarrays(x, y, paired, dim)
+    if are_ordinal and (is_ordered(x) or is_ordered(y)):
+        if declared_labels(x) != declared_labels(y):
+            raise InputError("x and y must have the same ordered categories.")
+        x, y, check_codes = as_positions(x), as_positions(y), False
+    return _from_arrays(x, y, paired, check_codes)
+
+
+def _from_arrays(x: Any, y: Any, paired: bool, check_codes: bool) -> Samples:
     if y is None:
         if paired:
             raise InputError("A paired test needs both x and y.")
@@ -55,7 +101,8 @@ def from_arrays(x: Any, y: Any, paired: bool, check_codes: bool) -> Samples:
         _refuse_codes(*groups)
     if paired:
         (first, second), notes = paired_samples(x, y)
-        return _without_missing(Samples([first - second], labels, notes=notes))
+        operands = (np.abs(first) + np.abs(second))[~np.isnan(first - second)]
+        return _without_missing(Samples([first - second], labels, notes=notes, operands=operands))
     return _without_missing(Samples(groups, labels))
 
 
@@ -94,15 +141,18 @@ def _without_missing(samples: Samples) -> Samples:
     return replace(samples, groups=kept, notes=(*samples.notes, *dropped_rows_note(dropped)))
 
 
-def from_formula(
-    text: str, data: Any, reference: Any, subject: str | None, paired: bool
+def _from_formula(
+    text: str, data: Any, reference: Any, subject: str | None, paired: bool, are_ordinal: bool
 ) -> Samples:
-    frame = read_frame(text, data, predictors=Reading.LABELS, subject=subject)
-    frame.require_plain_outcome("A t test")
+    outcome = Reading.AS_FOUND if are_ordinal else Reading.NUMBERS
+    frame = read_frame(text, data, outcome=outcome, predictors=Reading.LABELS, subject=subject)
+    frame.require_plain_outcome("This test")
     terms, values = frame.terms, frame.outcome
+    if isinstance(values, Factor):
+        values = positions_in(values, frame.formula.response.name, frame.outcome_is_ordered)
     if terms.random or [len(term) for term in terms.fixed] not in ([], [1]):
         raise InputError(
-            f'A t test takes "score ~ group" or "score ~ 1", not {text!r}. For pairs pass subject=, '
+            f'This test takes "score ~ group" or "score ~ 1", not {text!r}. For pairs pass subject=, '
             "and for more use anova()."
         )
     if not terms.fixed:
@@ -120,10 +170,10 @@ def from_formula(
     ((name,),) = terms.fixed
     group = terms.columns[name]
     if not isinstance(group, Factor):
-        raise InputError(f"A t test compares two groups, but {name!r} is a covariate.")
+        raise InputError(f"This test compares two groups, but {name!r} is a covariate.")
     if len(group.levels) != 2:
         raise InputError(
-            f"{name!r} has {len(group.levels)} labels, {group.levels[:6]}, but a t test "
+            f"{name!r} has {len(group.levels)} labels, {group.levels[:6]}, but this test "
             "compares two. Select two, or use anova()."
         )
     base = 0 if reference is None else level_position(group, reference, "reference")
@@ -158,10 +208,11 @@ def _by_subject(samples: Samples, rows: list[Array], codes: Array, subject: str)
         [(samples.groups[0][first] - samples.groups[1][second])[order]],
         samples.labels,
         notes=(*samples.notes, note) if alone else samples.notes,
+        operands=(np.abs(samples.groups[0][first]) + np.abs(samples.groups[1][second]))[order],
     )
 
 
-def from_dataarrays(x: Any, y: Any, paired: bool, dim: str) -> Samples:
+def _from_dataarrays(x: Any, y: Any, paired: bool, dim: str) -> Samples:
     import xarray as xr
 
     given = [x] if y is None else [x, y]

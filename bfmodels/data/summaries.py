@@ -23,6 +23,12 @@ def names_a_total(label: Any) -> bool:
     return isinstance(label, str) and bool(_TOTAL.search(label))
 
 
+def require_no_named_total(labels: Sequence[Any], counts: Array) -> None:
+    for label, count in zip(labels, counts, strict=False):
+        if names_a_total(label) and len(counts) > 2 and 2 * count == counts.sum():
+            raise InputError(f"{label!r} is the sum of the others. Leave it out.")
+
+
 def labels_of(values: Any) -> list[Any]:
     index = index_of(values)
     return [] if index is None else [index.get_level_values(n) for n in range(index.nlevels)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.core.model_names import hierarchical_masks
+from bfmodels.core.model_space import ModelSpace
 from bfmodels.data.designs import magnification, read_design
 from bfmodels.data.terms import Term
 from bfmodels.default_tests.shared.direct_draws import Labelled, Variables, one_chain
@@ -32,23 +32,50 @@ from bfmodels.results.scores import Scores
 MOST_PREDICTORS = 20
 
 
-def regression(formula: str, data: Any, *, scale: float = COVARIATE_SCALE) -> Comparison:
+def regression(
+    formula: str,
+    data: Any,
+    *,
+    scale: float = COVARIATE_SCALE,
+    keep: Any = None,
+    model_prior: Any = None,
+    weights: Any = None,
+) -> Comparison:
     """Compare every subset of predictors with the intercept alone, under the Zellner-Siow prior.
 
-    Models are named by their right-hand side, such as ``"wt + hp"``, and the null is ``H0``.
-    ``.inclusion()`` gives the evidence for each predictor.
+    Parameters
+    ----------
+    scale
+        Of the prior, which all slopes share.
+    keep
+        Terms that every model holds, with their lower-order terms. ``H0`` is then the model of those alone.
+    model_prior
+        ``Prior("BetaBinomial", alpha=, beta=)``, ``Prior("Bernoulli", p=)``, or a mapping from term to its
+        probability (0.5 if it is not named). By default all models are equally probable.
+    weights
+        A column or its name. A row's variance is inverse to its weight, and ``sigma`` is that at the mean weight.
+
+    Returns
+    -------
+    Comparison
+        Models are named by the terms that are tested, such as ``"wt + hp"``, and the null is ``H0``.
+        ``.inclusion()`` gives the evidence for each.
     """
-    design = read_design(formula, data)
+    design = read_design(formula, data, weights=weights)
     if design.random:
         raise InputError("regression takes no random terms. Use anova() or glm().")
-    if len(design.fixed) > MOST_PREDICTORS:
+    way_on = "Drop some, hold some with keep=, or test each in the full model with compare_terms(glm(...))."
+    space = ModelSpace.of(design.named_terms, keep, model_prior, 2**MOST_PREDICTORS, way_on)
+    if len(space.tested) > MOST_PREDICTORS:
         raise InputError(
-            f"{len(design.fixed)} predictors give too many models: the limit is "
-            f"{MOST_PREDICTORS}, or "
-            f"{2**MOST_PREDICTORS:,} models. Drop some, or test each in the full model with "
-            "compare_terms(glm(...))."
+            f"{len(space.tested)} predictors give too many models: the limit is {MOST_PREDICTORS}. {way_on}"
         )
-    return Regression(design, scale).compare()
+    if hasattr(scale, "keys"):
+        raise InputError(
+            "The Zellner-Siow prior is a joint one, so all slopes share one scale. For a prior on "
+            "each, use glm(..., priors=)."
+        )
+    return Regression(design, space, scale).compare()
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,18 +102,17 @@ class Regression(LinearTest):
             f"the standardised slopes had a Zellner-Siow (Cauchy) prior with scale {self.scale:.4g}",
         )
 
-    def masks(self) -> Array:
-        return hierarchical_masks(self.design.fixed, 2**MOST_PREDICTORS, "")
-
     def scores(self) -> Scores:
         rows = len(self.design.y)
         factor = self.design.require_full_rank(list(range(len(self.design.fixed))))
-        unexplained = _all_residuals(factor, self._widths)[self.names.masks]
+        unexplained = _all_residuals(factor, self._widths, self.space.tested)[self.names.masks]
         logs = self._log_factors(unexplained)
         rounding = RESIDUAL_ROUNDING * rows * magnification(factor) / np.sqrt(unexplained)
         errors = np.maximum(LINEAR_QUADRATURE_ERROR + RELATIVE_LOG_ERROR * np.abs(logs), rounding)
-        errors[0] = 0
-        return Scores(self.names, logs, errors, relative_to="H0")
+        errors[0] *= bool(self.names.kept)
+        return Scores(
+            self.names, logs - logs[0], errors, log_prior=self.space.log_prior, relative_to="H0"
+        )
 
     @property
     def _widths(self) -> list[int]:
@@ -96,20 +122,22 @@ class Regression(LinearTest):
         """Models of one size differ only in R², so their factors can be interpolated."""
         rows = len(self.design.y)
         strength = np.arcsinh(np.sqrt(rows * np.maximum(1 / unexplained - 1, 0)))
-        sizes = np.bitwise_count(self.names.masks)
+        sizes = np.bitwise_count(self.space.masks)
         for bit, width in enumerate(self._widths):
             if width > 1:
-                sizes = sizes + (width - 1) * (self.names.masks >> bit & 1)
+                sizes = sizes + (width - 1) * (self.space.masks >> bit & 1)
         logs = np.zeros(len(sizes))
-        for size in np.flatnonzero(np.bincount(sizes))[1:].tolist():
+        for size in np.setdiff1d(np.flatnonzero(np.bincount(sizes)), 0).tolist():
             of_size = partial(_of_strength, rows, size, self.scale)
             logs[sizes == size] = interpolated(of_size, strength[sizes == size])[0]
         return logs
 
     def model(self, name: str) -> Hypothesis:
+        return self.model_of(self.terms_of(name))
+
+    def model_of(self, terms: Sequence[Term]) -> Hypothesis:
         from bfmodels.default_tests.shared.linear_model import linear_model
 
-        terms = self.terms_of(name)
         return linear_model(self.rows, terms, self.scale, {}, {}, self.wording_of(terms))
 
     @cached_property
@@ -144,7 +172,7 @@ class Regression(LinearTest):
         if var_name == self.design.variable_names().of(self.design.response):
             return None
         draws = self._draws(
-            self.names.masks[positions], self.design.fixed, np.random.default_rng(0)
+            self.space.masks[positions], self.design.fixed, np.random.default_rng(0)
         )
         return one_chain(draws, var_name, self.design.variable_names().own("beta_effect"))
 
@@ -158,13 +186,17 @@ def _of_strength(rows: int, predictors: int, scale: float, strength: Array) -> A
     )[None]
 
 
-def _all_residuals(factor: Array, widths: list[int]) -> Array:
-    """1 - R² of every subset, by its bit mask: Gram-Schmidt down a binary tree of choices.
+def _all_residuals(factor: Array, widths: list[int], tested: list[int]) -> Array:
+    """1 - R² of every subset of the tested terms, by its bit mask: Gram-Schmidt down a binary tree of choices.
 
     Taken from the residuals themselves, it keeps its digits when the fit is almost perfect.
     """
-    columns = factor.T[None]
-    for width in widths:
+    order = sorted(range(len(widths)), key=tested.__contains__)
+    rows = np.split(factor.T, np.cumsum(widths))
+    columns = np.vstack([rows[n] for n in (*order, -1)])[None]
+    if (held := sum(widths) - sum(widths[n] for n in tested)) > 0:
+        columns = np.linalg.qr(columns[0].T, mode="r").T[None, held:, held:]
+    for width in (widths[n] for n in tested):
         taken = columns
         for _ in range(width):
             pivot, taken = taken[:, :1], taken[:, 1:]

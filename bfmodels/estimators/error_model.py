@@ -64,6 +64,10 @@ QUADRATURE_ERROR = 1e-8
 # in a regression, and a factorisation of cross-products in an ANOVA.
 LINEAR_QUADRATURE_ERROR = 10 * QUADRATURE_ERROR
 
+# The integrals of a rank test agree with those on twice the panels and wider windows to within this,
+# and as much again for each hundred by which the log likelihood varies.
+RANK_INTEGRALS = 2e-5
+
 # A large log is a sum of terms that are up to some hundred times its size, each good to one
 # unit in the last place. This is the error for each unit of the log.
 RELATIVE_LOG_ERROR = 1e-13

@@ -16,6 +16,7 @@ from bfmodels.core.errors import InputError, require_flag
 from bfmodels.core.pickling import Portable
 from bfmodels.core.progress import working
 from bfmodels.results.analysis import tables
+from bfmodels.results.analysis.arms import arms_table
 from bfmodels.results.analysis.curves import curve_details, curve_values
 from bfmodels.results.details import Analysis, Details
 from bfmodels.results.evidence import Evidence
@@ -216,6 +217,22 @@ class Comparison(Portable):
 
         return post_hoc_table(self._analysis().post_hoc(term, by))
 
+    def arms(self) -> pd.DataFrame:
+        """After `ab_test` of three or more arms, a row for each.
+
+        ``probability_best`` is that of having the highest rate, if the rates differ. ``log_bf``,
+        ``log_bf_better`` and ``log_bf_worse`` are those of H1, H+ and H- over H0 in its test against the
+        control alone.
+        """
+        return arms_table(self.details.arms)
+
+    @_with_progress("Estimating the studies")
+    def studies(self, name: str | None = None, prob: float = 0.95) -> pd.DataFrame:
+        """After `meta_analysis`, each study's own true effect, shrunk towards the others, as in `effects`."""
+        from bfmodels.results.analysis.estimates import studies_table
+
+        return studies_table(self.scores, self.details, name, prob)
+
     @_with_progress("Averaging")
     def average(self, var_name: str, among: Sequence[str] | None = None) -> xr.DataArray:
         """Model-averaged draws of a parameter, or predictions of an observed variable.
@@ -296,7 +313,7 @@ class Comparison(Portable):
     ) -> Any:
         """Draw a figure about ``a`` against ``b`` and return its Matplotlib axes.
 
-        The kinds are ``prior_posterior``, ``effects``, ``means``, ``prior_predictive``,
+        The kinds are ``prior_posterior``, ``effects``, ``forest``, ``means``, ``prior_predictive``,
         ``posterior_predictive``, ``probabilities``, ``inclusion``, ``curve``, ``model_index`` and
         ``pseudo_priors``. The default suits the result. Effects and means are those of ``a``, or
         else averaged, and ``var_name`` picks their term.

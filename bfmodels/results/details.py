@@ -12,6 +12,7 @@ from bfmodels.core.errors import InputError
 from bfmodels.core.wording import Wording
 from bfmodels.data.pairs import Pair
 from bfmodels.data.readouts import Role
+from bfmodels.results.analysis.arms import Arm
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.marginal import Marginal
 from bfmodels.results.posterior import Posterior, StoredPosterior
@@ -85,6 +86,9 @@ class Analysis(ABC):
             "Post-hoc tests follow anova(), or a comparison of hypotheses from one glm()."
         )
 
+    def each_arm(self) -> list[Arm]:
+        return []
+
     def averaged(self, weights: Array, role: Role) -> list[Quantity] | None:
         """Over all hypotheses at once, if that beats asking each; else None."""
         return None
@@ -112,3 +116,8 @@ class Details:
     legend: tuple[str, ...] = ()
     averaged: Mapping[Role, Sequence[Quantity]] | None = None
     hides_people: bool = False
+    stored_arms: Sequence[Arm] = ()
+
+    @property
+    def arms(self) -> Sequence[Arm]:
+        return self.analysis.each_arm() if self.analysis else self.stored_arms

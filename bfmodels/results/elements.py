@@ -16,6 +16,9 @@ def element_labels(name: str, axes: Iterable[Iterable[Any]]) -> list[str]:
     return [f"{name}[{', '.join(map(str, x))}]" if x else str(name) for x in product(*axes)]
 
 
+_TAIL = 12  # interquartile ranges
+
+
 def elements_of(group: Any) -> dict[str, Array]:
     """From ``"mu"`` or ``"mu[a]"`` to its draws."""
     found: dict[str, Array] = {}
@@ -35,7 +38,12 @@ def elements_of(group: Any) -> dict[str, Array]:
 
 def plotted_grid(marginal: Marginal, marks: Sequence[float]) -> Array:
     """Where a quantity's densities are drawn: around its mass, and out to a null point or interval."""
-    low, high = marginal.quantiles([0.002, 0.998])
+    low, first, third, high = marginal.quantiles([0.002, 0.25, 0.75, 0.998])
+    if third > first:  # a tail like Cauchy's would leave the bulk no width
+        low, high = (
+            max(low, first - _TAIL * (third - first)),
+            min(high, third + _TAIL * (third - first)),
+        )
     fine = np.linspace(2 * low - high, 2 * high - low, 400)
     low, high = min([low, *marks]), max([high, *marks])
     start, stop = low - 0.4 * (high - low), high + 0.4 * (high - low)

@@ -14,6 +14,7 @@ from bfmodels.estimators.special.quantiles import PROBABILITIES, SCORE_WEIGHTS, 
 _BATCHES = 40
 _FINE = np.linspace(SCORES[0], SCORES[-1], 16 * (len(SCORES) - 1) + 1)
 _MOST_FINE_PIECES = 8
+_AT_THE_ENDS = 2e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +96,17 @@ class Marginal:
 
     @property
     def moments(self) -> tuple[float, float]:
-        """The mean and the standard deviation."""
+        """The mean and the standard deviation. One is NaN if it rests on the ends of a computed table,
+        as where a tail is so long that it does not exist."""
+        if self.point is not None:
+            return self.point, 0.0
         with np.errstate(all="ignore"):
-            mean = self.weights @ self.tables @ SCORE_WEIGHTS if self.point is None else self.point
-            return float(mean), float(
-                np.sqrt(self.weights @ (self.tables - mean) ** 2 @ SCORE_WEIGHTS)
-            )
+            mean = self.weights @ self.tables @ SCORE_WEIGHTS
+            terms = [self.weights @ np.abs(self.tables - mean) ** n * SCORE_WEIGHTS for n in (1, 2)]
+            moments = np.array([mean, np.sqrt(terms[1].sum())])
+            are_cut = [self.is_smooth and x[[0, -1]].sum() > _AT_THE_ENDS * x.sum() for x in terms]
+        first, second = np.where(are_cut, np.nan, moments).tolist()
+        return first, second
 
     @cached_property
     def _fine(self) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, unknown_name
-from bfmodels.core.model_names import position_of
+from bfmodels.core.model_names import ModelNames, position_of
 from bfmodels.core.wording import in_a_list
 from bfmodels.results.evidence import Evidence
 
@@ -39,6 +39,8 @@ class Scores:
         The hypothesis against which the evidences are stated, if they are known only as ratios.
     parts
         For each hypothesis that is a part of ``H1``, the log of its share of that one's prior.
+    terms
+        Which terms each hypothesis holds, if their names do not say.
     """
 
     names: Sequence[str]
@@ -50,6 +52,12 @@ class Scores:
     coords: Mapping[Any, Any] = field(default_factory=dict)
     relative_to: str | None = None
     parts: Mapping[str, Any] = field(default_factory=dict)
+    terms: ModelNames | None = None
+
+    @property
+    def models(self) -> ModelNames | None:
+        """The hypotheses as sets of terms, if they are that."""
+        return self.names if isinstance(self.names, ModelNames) else self.terms
 
     @classmethod
     def of(cls, evidences: Mapping[str, Evidence], log_prior: Array | None) -> "Scores":

@@ -52,11 +52,12 @@ def design_analysis(
     Parameters
     ----------
     test
-        `ttest`, `binomial_test`, `correlation_test` or `ab_test`, or its name.
+        A default test or its name: any but `anova` and `contingency_test`.
     effect
-        The true standardised effect, rate, correlation or log odds ratio; or a `Prior` for it.
+        The true standardised effect, rate, correlation, R² or log odds ratio; or a `Prior` for it. A list
+        holds a multinomial's true shares, or a log odds ratio for each treatment of an A/B test.
     n
-        Observations in each group, or a list of such sizes.
+        Observations in each group (or studies of a meta-analysis), or a list of such sizes.
     threshold
         The Bayes factor, either way, that counts as compelling.
     sequential
@@ -65,14 +66,16 @@ def design_analysis(
     alternative
         The hypothesis to hold against ``H0``, such as ``"H+"``.
     n_simulations
-        Under each truth: 10,000 by default, or 500 for the A/B test.
+        Under each truth: 10,000 by default, or 500 to 1,000 for tests that run one at a time.
     executor
         Any ``concurrent.futures.Executor``. The result does not depend on it.
     **options
         The test's prior settings. A t test has two groups unless ``paired`` or ``one_sample`` is
-        true, and the A/B test takes the control's rate as ``baseline``.
+        true, and the A/B test takes the control's rate as ``baseline``. A t test in the data's
+        units needs the ``sd``, a regression ``n_predictors``, and a meta-analysis each study's
+        ``standard_error`` and any true ``heterogeneity``.
     """
-    study = study_of(test, alternative, {name: _own(x) for name, x in options.items()})
+    study = study_of(test, effect, alternative, {name: _own(x) for name, x in options.items()})
     looks = _looks(n, study.fewest, sequential)
     if require_positive("threshold", threshold) <= 1:
         raise InputError(f"threshold must be a Bayes factor above 1, not {threshold!r}.")
@@ -85,7 +88,7 @@ def design_analysis(
     counts = np.diff([*range(0, count, study.batch), count]).tolist()
     seeds = generator(random_seed).integers(2**62, size=(2, len(counts))).tolist()
     with_effect = _Simulation(study, _own(effect), counts, seeds[0])
-    under_null = _Simulation(study, study.null, counts, seeds[1])
+    under_null = _Simulation(study, study.null_of(effect), counts, seeds[1])
     batches = [*with_effect.batches(looks), *under_null.batches(looks)]
     logs = run_batches(study.log_factors, batches, executor, progressbar, "Simulating studies")
     title = (

@@ -149,7 +149,7 @@ WIDE = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 22))).add_prefix("
             ),
             "margins",
         ),
-        (lambda: bf.ab_test([1, 2, 3], 9), "two counts"),
+        (lambda: bf.ab_test([1], 9), "2 to 50 arms"),
         (lambda: bf.regression("y ~ age + twice", DATA), "'twice' is collinear"),
         (lambda: bf.regression("age ~ twice", DATA), "exactly"),
         (lambda: bf.regression("y ~ one", DATA), "'one' is constant"),
@@ -157,11 +157,11 @@ WIDE = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 22))).add_prefix("
         (lambda: bf.regression("x0 ~ x1 + x2 + x3", WIDE[:4]), "Too few rows"),
         (
             lambda: bf.regression("x0 ~ " + " + ".join(WIDE.columns[1:]), WIDE),
-            "limit is 20.*compare_terms",
+            "1,048,576 models.*compare_terms",
         ),
         (lambda: bf.anova("y ~ load + copy", DATA), "'copy' is collinear"),
         (lambda: bf.anova("y ~ dose", DATA), r"C\(dose\).*I\(dose\)"),
-        (lambda: bf.anova("x0 ~ x1 * x2 * x3 * x4 * x5 * x6", WIDE), "more than 10,000 models"),
+        (lambda: bf.anova("x0 ~ x1 * x2 * x3 * x4 * x5 * x6", WIDE), "limit of 62"),
         (lambda: bf.anova("y ~ cue", DATA, subject="ID"), "Did you mean 'id'"),
     ],
 )

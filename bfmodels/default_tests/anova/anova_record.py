@@ -8,10 +8,12 @@ import numpy as np
 
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.core.model_names import hierarchical_masks
+from bfmodels.core.model_names import ModelNames
+from bfmodels.core.model_space import ModelSpace
 from bfmodels.core.progress import counted, working
 from bfmodels.core.wording import in_a_list
 from bfmodels.data.designs import read_design
+from bfmodels.data.terms import random_name, term_name
 from bfmodels.default_tests.anova.anova_draws import conditionals_of, draw_anova
 from bfmodels.default_tests.anova.g_integrals import GIntegrals
 from bfmodels.default_tests.anova.planned import AnovaHypothesis
@@ -39,9 +41,11 @@ def anova(
     data: Any,
     *,
     subject: str | None = None,
-    scale_fixed: float = 0.5,
-    scale_random: float = 1,
+    scale_fixed: Any = 0.5,
+    scale_random: Any = 1,
     scale_covariates: float = COVARIATE_SCALE,
+    keep: Any = None,
+    model_prior: Any = None,
     random_seed: Seed = None,
     progressbar: bool = True,
 ) -> Comparison:
@@ -56,7 +60,10 @@ def anova(
         For repeated measures, the column of subjects. Every model then holds their intercepts
         and the random slopes that the design supports (van den Bergh, Wagenmakers and Aust 2023).
     scale_fixed, scale_random, scale_covariates
-        Of the priors on standardised effects.
+        Of the priors on standardised effects. The first two may map terms, such as ``"cue:load"`` or
+        ``"cue|id"``, to scales of their own; the others keep the default.
+    keep, model_prior
+        As in `regression`.
     random_seed
         For the quasi-random points of the integrals. By default every run uses the same ones.
     progressbar
@@ -70,8 +77,12 @@ def anova(
     """
     design = read_design(formula, data, subject=subject, codes_are_factors=True)
     seed = int(generator(0 if random_seed is None else random_seed).integers(2**62))
+    way_on = "Leave out the highest interactions, or use compare_terms(glm(...))."
+    space = ModelSpace.of(design.named_terms, keep, model_prior, MOST_MODELS, way_on)
     with working("Comparing models", progressbar):
-        return Anova(design, scale_fixed, scale_random, scale_covariates, seed).compare(progressbar)
+        return Anova(design, space, scale_fixed, scale_random, scale_covariates, seed).compare(
+            progressbar
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,16 +90,38 @@ class Anova(LinearTest):
     settings = ("scale", *_SCALES)
     kind = "ANOVA"
 
-    scale_fixed: float
-    scale_random: float
+    scale_fixed: float | dict[str, float]
+    scale_random: float | dict[str, float]
     scale_covariates: float
     seed: int
 
     def __post_init__(self) -> None:
         for (name, (default, what)), is_used in zip(_SCALES.items(), self._kinds, strict=True):
-            object.__setattr__(self, name, require_positive(name, getattr(self, name)))
+            object.__setattr__(self, name, self._checked(name, getattr(self, name)))
             if getattr(self, name) != default and not is_used:
                 raise InputError(f"{name} does not apply, since the design has no {what}.")
+
+    def _checked(self, name: str, given: Any) -> float | dict[str, float]:
+        if not hasattr(given, "keys"):
+            return require_positive(name, given)
+        if name == "scale_covariates":
+            raise InputError("Covariates have one joint prior, so scale_covariates is one number.")
+        factors = [term_name(x) for x in self.design.fixed if not self.design.is_continuous(x)]
+        terms = factors if name == "scale_fixed" else [random_name(*x) for x in self.design.random]
+        known = ModelNames(terms, np.zeros(1))
+        return {
+            terms[known.term_bit(x, name)]: require_positive(f"The scale of {x}", scale)
+            for x, scale in dict(given).items()
+        }
+
+    def _scale(self, name: str, term: str) -> float:
+        own = getattr(self, name)
+        return own.get(term, _SCALES[name][0]) if isinstance(own, dict) else own
+
+    def _scale_in_words(self, name: str, what: str) -> str:
+        own = getattr(self, name) if isinstance(getattr(self, name), dict) else {}
+        apart = in_a_list(f"{scale:.4g} for {term}" for term, scale in own.items())
+        return f"{self._scale(name, ''):.4g} for {what}" + f" (but {apart})" * bool(own)
 
     @property
     def title(self) -> str:
@@ -98,9 +131,7 @@ class Anova(LinearTest):
         scales = zip(
             _SCALES, ("fixed effects", "random effects", "covariates"), self._kinds, strict=True
         )
-        said = [
-            f"{getattr(self, name):.4g} for {what}" for name, what, is_used in scales if is_used
-        ]
+        said = [self._scale_in_words(name, what) for name, what, is_used in scales if is_used]
         return (f"the standardised effects had Cauchy priors with scale {in_a_list(said)}",)
 
     @property
@@ -112,26 +143,24 @@ class Anova(LinearTest):
     def with_setting(self, setting: str, value: float) -> Self:
         return super().with_setting("scale_fixed" if setting == "scale" else setting, value)
 
-    def masks(self) -> Array:
-        way_on = "Leave out the highest interactions, or use compare_terms(glm(...))."
-        return hierarchical_masks(self.design.fixed, MOST_MODELS, way_on)
-
     @cached_property
     def integrals(self) -> GIntegrals:
         """With every model integrated. Each starts from the one before it, so their order is fixed."""
-        scales = [self.scale_fixed] * len(self.design.fixed)
-        scales += [self.scale_random] * len(self.design.random)
+        scales = [self._scale("scale_fixed", term_name(x)) for x in self.design.fixed]
+        scales += [self._scale("scale_random", random_name(*x)) for x in self.design.random]
         scales.append(self.scale_covariates)
-        masks = self.names.masks.tolist()
+        masks = self.space.masks.tolist()
         integrals = GIntegrals(self.design, np.array(scales), len(masks), self.seed)
         for mask in counted(masks, len(masks)):
             integrals.of_model(mask)
         return integrals
 
     def scores(self) -> Scores:
-        found = map(self.integrals.of_model, self.names.masks.tolist())
+        found = map(self.integrals.of_model, self.space.masks.tolist())
         logs, own, shared = map(np.array, zip(*found, strict=True))
-        return Scores(self.names, logs - logs[0], own, shared, relative_to="H0")
+        return Scores(
+            self.names, logs - logs[0], own, shared, self.space.log_prior, relative_to="H0"
+        )
 
     @cached_property
     def rows(self) -> LinearRows:
@@ -161,7 +190,11 @@ class Anova(LinearTest):
 
         terms = self.terms_of(name)
         covariates = [term for term in terms if self.design.is_continuous(term)]
-        factors = {term: self.scale_fixed for term in terms if term not in covariates}
-        random = dict.fromkeys(self.design.random, self.scale_random)
+        factors = {
+            term: self._scale("scale_fixed", term_name(term))
+            for term in terms
+            if term not in covariates
+        }
+        random = {x: self._scale("scale_random", random_name(*x)) for x in self.design.random}
         wording = self.wording_of(terms)
         return linear_model(self.rows, covariates, self.scale_covariates, factors, random, wording)

@@ -1,9 +1,10 @@
 """The likelihood and the prior of a correlation, on the line of Fisher's z."""
 
 import numpy as np
-from scipy.special import betaln, hyp2f1
+from scipy.special import betaln, expit, hyp2f1
 
 from bfmodels.core.arrays import Array
+from bfmodels.estimators.special.beta import log_beta_masses
 from bfmodels.estimators.special.functions import log_cosh
 from bfmodels.estimators.special.quadrature_1d import log_integrals
 
@@ -37,6 +38,16 @@ def log_likelihood(z: Array, observed: Array, n: Array) -> Array:
 
 def log_prior(z: Array, kappa: float) -> Array:
     return -2 / kappa * log_cosh(z) - betaln(0.5, 1 / kappa)
+
+
+def log_prior_masses(pieces: Array, kappa: float) -> Array:
+    """The prior is symmetric, so each piece is taken on the side where floats are dense."""
+    lower = np.where(pieces[:, :1] >= 0, -pieces[:, ::-1], pieces)
+    return log_beta_masses(1 / kappa, 1 / kappa, expit(2 * lower))
+
+
+def prior_in_words(kappa: float) -> str:
+    return "a uniform prior" if kappa == 1 else f"a stretched beta prior of width {kappa:g}"
 
 
 def log_sides(observed: Array, n: Array, kappa: float) -> Array:

@@ -17,10 +17,17 @@ def stand_ins(r: float, size: int) -> Array:
     return np.array([first, r * first + np.sqrt(1 - r**2) * second / second.std(ddof=1)])
 
 
-def correlation_model(data: Array, kappa: float) -> Hypothesis:
+def stretched_beta(kappa: float) -> pt.TensorVariable:
+    return pm.Deterministic("rho", 2 * pm.Beta("rho_unit", 1 / kappa, 1 / kappa) - 1)
+
+
+def correlation_model(data: Array, controls: Array | None, kappa: float) -> Hypothesis:
     with pm.Model(model=None) as model:
-        rho = pm.Deterministic("rho", 2 * pm.Beta("rho_unit", 1 / kappa, 1 / kappa) - 1)
+        rho = stretched_beta(kappa)
         mean = pm.Flat("mean", shape=2, initval=data.mean(axis=1))
+        if controls is not None and len(controls):
+            scores = (controls.T - controls.mean(axis=1)) / controls.std(axis=1)
+            mean = mean[:, None] + pm.Flat("slopes", shape=(2, len(controls))) @ scores.T
         sigma = scale_parameter("sigma", data.std(axis=1), shape=2)
         pm.Normal("x", mean[0], sigma[0], observed=data[0])
         pm.Normal(

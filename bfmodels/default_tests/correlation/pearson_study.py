@@ -4,41 +4,25 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.default_tests.correlation.pearson import correlation_from_stats, correlation_test
-from bfmodels.default_tests.shared.study import Study
+from bfmodels.default_tests.shared.study import OneEffectStudy, growing_scatter
 
 
-class CorrelationStudy(Study):
+class CorrelationStudy(OneEffectStudy):
     functions = (correlation_test, correlation_from_stats)
-    test_options = ("kappa",)
+    test_options = ("kappa", "interval")
     effect_range = (-1, 1)
     fewest = 3
 
     def simulate(self, effects: Array, looks: Array, rng: np.random.Generator) -> Array:
-        correlations = _correlations(effects, np.diff(looks, prepend=0), rng)
+        scatters = growing_scatter(looks, (len(effects),), 2, rng)
         return self.by_look(
-            correlation_from_stats(r, n, **self.for_test)
-            for r, n in zip(correlations.T, looks, strict=True)
+            correlation_from_stats(_correlations(effects[:, 0], products), n, **self.for_test)
+            for n, (_, products) in zip(looks, scatters, strict=True)
         )
 
 
-def _correlations(effects: Array, added: Array, rng: np.random.Generator) -> Array:
-    """From each new batch's sums, and its cross-products by Bartlett's decomposition."""
-    shape = (len(effects), len(added))
-    sizes = np.cumsum(added)
-    u, v, w = rng.standard_normal((3, *shape))
-    first, second = (rng.gamma(np.maximum(added - lost, 0) / 2, 2, shape) for lost in (1, 2))
-    w = np.where(added > 1, w, 0)
-    su, sv = (np.cumsum(each * np.sqrt(added), axis=1) for each in (u, v))
-    uu, uv, vv = (
-        np.cumsum(within, axis=1) - between / sizes
-        for within, between in (
-            (u * u + first, su * su),
-            (u * v + np.sqrt(first) * w, su * sv),
-            (v * v + w * w + second, sv * sv),
-        )
-    )
-    rest = np.sqrt(1 - effects**2)
-    r = (effects * uu + rest * uv) / np.sqrt(
-        uu * (effects**2 * uu + 2 * effects * rest * uv + rest**2 * vv)
-    )
-    return np.clip(r, -1 + 1e-12, 1 - 1e-12)
+def _correlations(effects: Array, products: Array) -> Array:
+    """Of one variable with a blend of both that has the effect as its true correlation."""
+    (uu, uv), (_, vv), rest = *products.T, np.sqrt(1 - effects**2)
+    spreads = uu * (effects**2 * uu + 2 * effects * rest * uv + rest**2 * vv)
+    return np.clip((effects * uu + rest * uv) / np.sqrt(spreads), -1 + 1e-12, 1 - 1e-12)

@@ -67,7 +67,9 @@ class Effect:
             return f"{self.name} {_SIGNS[name]} {self.null!r}"
         joint, signs = {"inside": (" and ", "><"), "outside": (" or ", "<>")}[name]
         ends = zip(signs, self.interval or (), strict=True)
-        return joint.join(f"{self.name} {sign} {end!r}" for sign, end in ends if math.isfinite(end))
+        return joint.join(
+            f"{self.name} {sign} {end!r}" for sign, end in ends if end not in self.bounds
+        )
 
     def wording(self, name: str, sample: str, model: str, prior: str) -> Wording:
         """``prior`` is this one's in words."""

@@ -47,9 +47,9 @@ class _Covariates:
         self.spreading: Array = np.hstack([np.eye(rows.width)[:, rows.columns[x]] for x in terms])
         self.spreading = self.spreading @ block_diag(*map(np.linalg.inv, quoted))
         x = np.column_stack(rows.design.matrices) @ self.spreading[1:]
-        x = x - x.mean(axis=0)
+        x, white = x - rows.design.mean(x), rows.design.whitened(x)
         spread = _spread(names.own("g_beta"), len(x) * scale**2)
-        root = spread * np.linalg.cholesky(np.linalg.inv(x.T @ x))
+        root = spread * np.linalg.cholesky(np.linalg.inv(white.T @ white))
         self.slopes = pm.MvNormal(names.own("beta"), np.zeros(x.shape[1]), chol=root, dims=dim)
         pm.Deterministic(name := names.own("beta_effect"), sigma * self.slopes, dims=dim)
         self.contribution = x @ self.slopes
@@ -95,7 +95,8 @@ def linear_model(
             linear += terms.random_contribution(
                 *term, spread / design.slope_coding(*term).spreads[0]
             )
-        pm.Normal(names.of(design.response), level + sigma * linear, sigma, observed=design.y)
+        noise = sigma if design.weights is None else sigma / np.sqrt(design.weights)
+        pm.Normal(names.of(design.response), level + sigma * linear, noise, observed=design.y)
         readouts += terms.add_marginal_means(
             effects, lambda grid: level + sigma * (terms.on_grid(grid, effects) + shift)
         )

@@ -12,6 +12,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.methods import Method
 from bfmodels.core.model_names import ModelNames
+from bfmodels.core.model_space import ModelSpace
 from bfmodels.core.wording import Wording
 from bfmodels.data.design_words import assumptions_of, sample_in_words, terms_in_words
 from bfmodels.data.designs import LinearDesign
@@ -35,10 +36,7 @@ class LinearTest(DefaultTest):
     kind: ClassVar[str]
 
     design: LinearDesign
-
-    @abstractmethod
-    def masks(self) -> Array:
-        """For each model the bits of its fixed terms, with the null first."""
+    space: ModelSpace
 
     @abstractmethod
     def priors(self) -> tuple[str, ...]:
@@ -52,9 +50,9 @@ class LinearTest(DefaultTest):
     def conditionals(self, masks: Array, shares: Array, rows: Array) -> Conditionals:
         """Of these `rows`, over models with these shares of the probability."""
 
-    @cached_property
+    @property
     def names(self) -> ModelNames:
-        return ModelNames([term_name(term) for term in self.design.fixed], self.masks())
+        return self.space.names
 
     @property
     def legend(self) -> tuple[str, ...]:
@@ -62,10 +60,10 @@ class LinearTest(DefaultTest):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return (*self.design.notes, *assumptions_of(self.design))
+        return (*self.design.notes, *assumptions_of(self.design), *self.space.notes)
 
     def mask_of(self, name: str) -> int:
-        return int(self.names.masks[self.names.index(name)])
+        return int(self.space.masks[self.names.index(name)])
 
     def terms_of(self, name: str) -> list[Term]:
         mask = self.mask_of(name)
@@ -91,7 +89,7 @@ class LinearTest(DefaultTest):
 
     def sequential(self, sizes: Sequence[int] | None) -> Scores:
         def up_to(rows: int) -> Scores:
-            return replace(self, design=self.design.first(rows)).scores()
+            return replace(self, design=self.design.select(np.arange(rows))).scores()
 
         return over_prefixes(up_to, len(self.design.y), sizes)
 
@@ -109,7 +107,7 @@ class LinearTest(DefaultTest):
         return self._over(np.array([self.mask_of(name)]), np.ones(1), terms, role)
 
     def averaged(self, weights: Array, role: Role) -> list[Quantity]:
-        return self._over(self.names.masks, weights, self.design.fixed, role)
+        return self._over(self.space.masks, weights, self.design.fixed, role)
 
     def _over(
         self, masks: Array, shares: Array, terms: Sequence[Term], role: Role

@@ -50,7 +50,8 @@ class LinearRows:
         parts = [np.ones((self.grid.size, 1))]
         for coding, matrix in zip(self.design.codings.values(), self.design.matrices, strict=True):
             parts.append(
-                self.grid.matrix(coding) - matrix.mean(axis=0) * (coding.term in self.covariates)
+                self.grid.matrix(coding)
+                - self.design.mean(matrix) * (coding.term in self.covariates)
             )
         return np.hstack(parts)
 

@@ -1,7 +1,7 @@
 """A planned study of one default test, simulated as log Bayes factors at each look at its data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -24,8 +24,6 @@ class Study(ABC):
         The public functions that stand for this test. The first names it.
     test_options, design_options
         The options that go to the test, and those that only shape the simulation.
-    effect_range
-        The open interval of possible effects.
     fewest
         The smallest sample that the test takes.
     simulations, batch
@@ -36,7 +34,6 @@ class Study(ABC):
     functions: ClassVar[tuple[Callable[..., Comparison], ...]]
     test_options: ClassVar[tuple[str, ...]]
     design_options: ClassVar[tuple[str, ...]] = ()
-    effect_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     fewest: ClassVar[int] = 2
     simulations: ClassVar[int] = 10_000
     batch: ClassVar[int] = 10_000
@@ -53,18 +50,18 @@ class Study(ABC):
     def name(cls) -> str:
         return cls.functions[0].__name__
 
-    @property
-    def null(self) -> float:
+    @classmethod
+    def suits(cls, effect: Any, options: Mapping[str, Any]) -> bool:
+        """Where several studies share a function, the first that suits is taken."""
+        return True
+
+    def null_of(self, effect: Any) -> Any:
         """The effect under H0."""
         return 0.0
 
     @abstractmethod
-    def simulate(self, effects: Array, looks: Array, rng: np.random.Generator) -> Array:
-        """Log factors of shape ``(study, look)``, for a column of true effects and rising sizes."""
-
     def log_factors(self, effect: Any, looks: Array, count: int, seed: int) -> Array:
-        rng = np.random.default_rng(seed)
-        return self.simulate(self._effects(effect, count, rng)[:, None], looks, rng)
+        """Of shape ``(study, look)``, at rising sizes."""
 
     @property
     def for_test(self) -> dict[str, Any]:
@@ -74,6 +71,28 @@ class Study(ABC):
         """From a comparison of all studies at each look, to the shape ``(study, look)``."""
         scores = (result.scores for result in results)
         return np.transpose([each.log_bf(each.position(self.alternative), 0) for each in scores])
+
+    def one_by_one(self, studies: Iterable[Iterable[Comparison]]) -> Array:
+        """The same from a comparison for each study and look."""
+        return np.array([[x.log_bf(self.alternative, "H0") for x in looks] for looks in studies])
+
+    @property
+    def groups(self) -> int:
+        return 1 if self.options.get("paired") or self.options.get("one_sample") else 2
+
+
+class OneEffectStudy(Study):
+    """Its effect is one number in the open ``effect_range``, or has a design prior."""
+
+    effect_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+
+    @abstractmethod
+    def simulate(self, effects: Array, looks: Array, rng: np.random.Generator) -> Array:
+        """As `log_factors`, for a column of true effects."""
+
+    def log_factors(self, effect: Any, looks: Array, count: int, seed: int) -> Array:
+        rng = np.random.default_rng(seed)
+        return self.simulate(self._effects(effect, count, rng)[:, None], looks, rng)
 
     def _effects(self, effect: Any, count: int, rng: np.random.Generator) -> Array:
         """One number for every study, or a draw from a design prior for each."""
@@ -97,3 +116,20 @@ def _draw(prior: Prior, count: int, rng: np.random.Generator) -> Array:
         return BellPrior.of(prior).draw(count, rng)
     shapes = in_pymc_terms("Beta", prior.parameters)
     return rng.beta(shapes["alpha"], shapes["beta"], count)
+
+
+def growing_scatter(
+    looks: Array, shape: tuple[int, ...], dim: int, rng: np.random.Generator
+) -> Iterator[tuple[Array, Array]]:
+    """At each look, the means and the centred cross-products of ``dim`` standard normal variables.
+
+    Those of each new batch come from Bartlett's decomposition, so its size costs nothing.
+    """
+    sums, products, axis = np.zeros((*shape, dim, 1)), np.zeros((*shape, dim, dim)), np.arange(dim)
+    for size, added in zip(looks, np.diff(looks, prepend=0), strict=True):
+        scores, degrees = rng.standard_normal(sums.shape), np.maximum(added - 1 - axis, 0)
+        root = np.tril(rng.standard_normal(products.shape), -1) * (degrees > 0)
+        root[..., axis, axis] = np.sqrt(rng.gamma(degrees / 2, 2, (*shape, dim)))
+        sums += scores * np.sqrt(added)
+        products += scores * scores.mT + root @ root.mT
+        yield sums[..., 0] / size, products - sums * sums.mT / size

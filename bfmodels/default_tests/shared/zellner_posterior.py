@@ -11,7 +11,6 @@ from scipy.special import softmax
 
 from bfmodels.core.arrays import Array
 from bfmodels.data.designs import LinearDesign
-from bfmodels.data.statistics import centred
 from bfmodels.default_tests.shared.linear_posterior import Conditionals
 from bfmodels.default_tests.shared.zellner import log_density_of_g
 
@@ -43,7 +42,7 @@ class ZellnerPosterior:
     @cached_property
     def _factor(self) -> tuple[Array, Array]:
         """Of the centred columns and the outcome, each of length 1; and their lengths."""
-        whole = centred(np.column_stack([*self.design.matrices, self.design.y]))
+        whole = self.design.whitened(np.column_stack([*self.design.matrices, self.design.y]))
         lengths = np.linalg.norm(whole, axis=0)
         return np.linalg.qr(whole / lengths, mode="r"), lengths
 
@@ -102,7 +101,7 @@ class ZellnerPosterior:
             weights = np.full(_PICKS, 1 / _PICKS)
         kept, whitened = (g / (1 + g))[:, None], rows[:, 1:] @ fits.to_slopes
         means = (
-            rows[:, 0] * self.design.y.mean()
+            rows[:, 0] * self.design.mean(self.design.y)
             + kept * np.vecdot(whitened, fits.fitted[:, None])[owners]
         )
         variances = (
@@ -121,5 +120,5 @@ class ZellnerPosterior:
             np.arange(len(g)), 1 + len(g) * fits.to_slopes[0].size // _BATCH_VALUES
         )
         slopes = [np.vecdot(fits.to_slopes[owners[x]], rotated[x, None]) for x in parts]
-        intercept = rng.normal(self.design.y.mean(), sigma / np.sqrt(rows))
+        intercept = rng.normal(self.design.mean(self.design.y), sigma / np.sqrt(rows))
         return np.column_stack([intercept, np.concatenate(slopes)]), sigma, g

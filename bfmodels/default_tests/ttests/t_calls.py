@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError, require_positive
+from bfmodels.core.errors import InputError, require_flag, require_positive
 from bfmodels.core.prior import Prior
 from bfmodels.data import samples as reading
 from bfmodels.data.statistics import Layout, broadcast, require_counts
@@ -14,6 +14,7 @@ from bfmodels.data.summaries import labels_of, require_no_summary_row
 from bfmodels.default_tests.shared.effects import checked_interval
 from bfmodels.default_tests.ttests.t_moments import Moments, require_rows
 from bfmodels.default_tests.ttests.t_record import TTest
+from bfmodels.default_tests.ttests.t_units import TTestInUnits
 from bfmodels.hypotheses.bell_prior import BellPrior
 from bfmodels.results.comparison import Comparison
 
@@ -30,6 +31,7 @@ def ttest(
     scale: float = DEFAULT_SCALE,
     prior: Any = None,
     interval: Any = None,
+    standardized: bool = True,
     equal_var: bool = True,
     dim: str | None = None,
     data: Any = None,
@@ -50,6 +52,9 @@ def ttest(
         A Normal, Cauchy or StudentT `Prior` on ``delta``, in place of that.
     interval
         ``(low, high)`` for ``delta``, which adds the hypotheses ``inside`` and ``outside``.
+    standardized
+        If false, ``prior`` and ``interval`` are of the mean or the difference itself, in the data's
+        units. The prior must then be stated, and is independent of the standard deviation.
     equal_var
         If false, the first group's share of the variance is uniform under every hypothesis.
     dim
@@ -62,29 +67,27 @@ def ttest(
     >>> round(ttest([0.7, 1.9, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4], mu=1).bf("H+", "H0"), 2)
     2.68
     """
-    if isinstance(x, str):
-        if y is not None and data is not None:
-            raise InputError("With a formula, pass the table once, as data=.")
-        if dim is not None or not check_codes:
-            raise InputError(
-                "dim= and check_codes= are for samples, so they do not go with a formula."
-            )
-        samples = reading.from_formula(x, y if data is None else data, reference, subject, paired)
-    elif data is not None or reference is not None or subject is not None:
-        raise InputError(
-            'data=, reference= and subject= go with a formula, as in ttest("score ~ group", '
-            "data=df)."
-        )
-    elif dim is None:
-        samples = reading.from_arrays(x, y, paired, check_codes)
-    else:
-        samples = reading.from_dataarrays(x, y, paired, dim)
+    samples = reading.read_samples(
+        x,
+        y,
+        data,
+        paired=paired,
+        reference=reference,
+        subject=subject,
+        dim=dim,
+        check_codes=check_codes,
+    )
     (null,), _ = broadcast(mu=mu)
     if null.ndim:
         raise InputError("mu must be one number. For several, subtract them from the data.")
     if not (equal_var or len(samples.groups) == 2):
         raise InputError("equal_var=False is for two independent samples.")
-    return TTest(
+    if not require_flag("standardized", standardized) and prior is None:
+        raise InputError(
+            "standardized=False needs a prior in the data's units, as in "
+            'prior=Prior("Normal", mu=0, sigma=30).'
+        )
+    return (TTest if standardized else TTestInUnits)(
         f"{samples.kind} t test" if equal_var else f"{samples.kind} t test with unequal variances",
         Moments.of_samples(samples, float(null), equal_var),
         _effect_prior(scale, prior),

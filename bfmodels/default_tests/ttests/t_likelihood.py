@@ -137,6 +137,14 @@ def cauchy_factors(t: Array, size: Array, df: Array, scale: Array | float) -> Ar
     )
 
 
+def given_the_share(log_odds: Array, squares: Array, sizes: Array) -> tuple[Array, Array, Array]:
+    """At these log odds of the first group's share of the variance: the effective size, the
+    residual sum of squares, and the log of all else in the density."""
+    variances = 2 / (1 + np.exp(log_odds[..., None] * [-1, 1]))
+    rest = np.log(variances) @ (1 - sizes / 2) - np.log(np.sum(sizes / variances, axis=-1)) / 2
+    return 1 / np.sum(variances / sizes, axis=-1), np.sum(squares / variances, axis=-1), rest
+
+
 def unequal_variances(difference: float, squares: Array, sizes: Array) -> tuple[TStatistics, Array]:
     """Given the first group's share of the variance the test is an ordinary one, so mix over that.
 
@@ -150,13 +158,8 @@ def unequal_variances(difference: float, squares: Array, sizes: Array) -> tuple[
         for a, b in ((0, difference**2), (difference**2, 0))
     ]
     reach = 8 * width + 40 / sizes.min()
-    log_odds = np.arange(modes[0] - reach, modes[1] + reach, width / 2)[:, None] * [1, -1]
-    variances = 2 / (1 + np.exp(-log_odds))
-    size = 1 / np.sum(variances / sizes, axis=1)
-    residual = np.sum(squares / variances, axis=1)
-    log_weights = (
-        np.log(variances) @ (1 - sizes / 2) - np.log(np.sum(sizes / variances, axis=1)) / 2
-    )
+    log_odds = np.arange(modes[0] - reach, modes[1] + reach, width / 2)
+    size, residual, log_weights = given_the_share(log_odds, squares, sizes)
     fitted = log_weights - (df + 1) / 2 * np.log(residual)
     null = log_weights - (df + 1) / 2 * np.log(residual + size * difference**2)
     kept = (null > null.max() - 40) | (fitted > fitted.max() - 40) | (len(null) < 300)

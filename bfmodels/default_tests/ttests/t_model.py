@@ -20,18 +20,26 @@ def stand_ins(differences: Array, counts: list[Array]) -> list[Array]:
 
 
 def t_model(
-    groups: list[Array], counts: list[Array], mu: float, prior: Prior, equal_var: bool
+    groups: list[Array],
+    counts: list[Array],
+    mu: float,
+    prior: Prior,
+    equal_var: bool,
+    in_units: str | None = None,
 ) -> Hypothesis:
-    """Each group holds its studies one after another, and ``counts`` their sizes."""
+    """Each group holds its studies one after another, and ``counts`` their sizes.
+
+    With a name ``in_units``, the prior is that of the mean or the difference itself.
+    """
     study = np.concatenate([np.repeat(range(len(count)), count) for count in counts])
     y = np.concatenate(groups)
     is_first = np.arange(len(y)) < len(groups[0])
     shape = () if len(counts[0]) == 1 else (len(counts[0]),)
     with pm.Model(model=None) as model:
-        delta = build_prior(prior, "delta")
+        effect = build_prior(prior, in_units or "delta")
         sigma = scale_parameter("sigma", np.full(shape, y.std()), shape=shape)
         spread = sigma[study] if shape else sigma
-        mean = mu + delta * spread
+        mean = effect if in_units else mu + effect * spread
         if len(groups) == 2:
             level = pm.Flat("grand_mean", shape=shape, initval=np.full(shape, y.mean()))
             mean = (level[study] if shape else level) + np.where(is_first, 0.5, -0.5) * mean

@@ -102,12 +102,8 @@ def _require_spread(samples: Samples, constant: Array) -> None:
 
 def _growing_sizes(samples: Samples) -> list[Array]:
     """Each group's size after each observation."""
-    lengths = [len(group) for group in samples.groups]
-    # Without rows to say otherwise, two samples are taken to have grown in step.
-    arrival = samples.arrival or [(np.arange(length) + 0.5) / length for length in lengths]
-    order = np.argsort(np.concatenate(arrival), kind="stable")
-    owners = np.repeat(range(len(lengths)), lengths)[order]
-    return [np.cumsum(owners == number) for number in range(len(lengths))]
+    owners = samples.owners
+    return [np.cumsum(owners == number) for number in range(len(samples.groups))]
 
 
 def _running(group: Array, sizes: Array) -> tuple[Array, Array]:

@@ -54,12 +54,17 @@ class TTest(EffectTest):
             return self.samples.labels
         return ("first group", "second group") if len(self.moments.sizes) == 2 else ("mean",)
 
-    @cached_property
-    def effect(self) -> Effect:
+    @property
+    def _sides(self) -> tuple[str, str]:
         left, *others = self._labels
         right = others[0] if others else f"{self.mu:g}"
         if others and self.mu:
             right += f" {self.mu:+g}"
+        return left, right
+
+    @cached_property
+    def effect(self) -> Effect:
+        (left, right), others = self._sides, self._labels[1:]
         meaning = f"({left}) minus ({right}), in standard deviations and not the data's units"
         measure = "standardised difference" if others else "standardised effect"
         phrase = f"the {measure} ({left} - {right})" if others and not self.mu else f"the {measure}"

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 
 import numpy as np
-from numpy.polynomial import legendre
 from scipy.special import chdtrc, ndtr, ndtri, stdtr
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
 from bfmodels.estimators.error_model import REPLICATE_SAFETY
+from bfmodels.estimators.special.panels import NODES, SERIES, running_to
 
 # Out to one part in ten million. The median and the ends of a 95% interval are among them.
 SCORES = np.arange(-64, 65) * ndtri(0.975) / 24
 PROBABILITIES = ndtr(SCORES)
 SCORE_WEIGHTS = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
 
-_ORDER, _STEPS, _TOLERANCE = 16, 512, 1e-7
+_STEPS, _TOLERANCE = 512, 1e-7
 _FIRST_KNOTS, _DOUBLINGS, _DENSE = 17, 6, np.linspace(0, 1, 2_049)
 _TABLE = np.linspace(-1, 1, 4_097)
 _BATCH_VALUES = 2**15
@@ -25,18 +25,14 @@ type Cdf = Callable[[Array], Array]
 
 
 @cache
-def _panel_rules() -> tuple[Array, Array, Array]:
-    """Nodes, and from values there to the last two Legendre coefficients and to running integrals."""
-    nodes = legendre.leggauss(_ORDER)[0]
-    series = np.linalg.inv(legendre.legvander(nodes, _ORDER - 1))
-    running = legendre.legval(np.linspace(-1, 1, _STEPS + 1), legendre.legint(series, lbnd=-1))
-    return nodes, series[-2:].T, running
+def _fine_steps() -> Array:
+    return running_to(np.linspace(-1, 1, _STEPS + 1))
 
 
 @np.errstate(all="ignore")
 def of_density(log_density: Callable[[Array], Array], edges: Array) -> Array:
     """Panels between the sorted ``edges`` are halved until a polynomial follows each."""
-    nodes, last, running = _panel_rules()
+    nodes, last, running = NODES, SERIES[-2:].T, _fine_steps()
     edges = np.unique(edges)
     low, half = edges[:-1], np.diff(edges) / 2
     logs = log_density(low[:, None] + half[:, None] * (1 + nodes))

@@ -77,7 +77,7 @@ def quantities_under(
         return details.entries[scores.names[scores.position(name)]].posterior.quantities(role)
     scores.require_one_test("Averaging")
     if details.averaged is not None:
-        return list(details.averaged[role])
+        return list(details.averaged.get(role, ()))
     found = details.analysis.averaged(scores.weights, role) if details.analysis else None
     if found is None:
         return _averaged(scores, details, role)
@@ -136,6 +136,26 @@ def effects_table(scores: Scores, details: Details, name: str | None, prob: floa
     if name is None:
         first["inclusion_probability"] = [each.marginal.share_free for each in found]
     return _table(found, prob, pd.Index([each.label for each in found], name="effect"), **first)
+
+
+def studies_of(
+    scores: Scores, details: Details, name: str | None
+) -> tuple[list[Quantity], list[Quantity]]:
+    """As observed, and shrunk."""
+    shrunk = quantities_under(scores, details, name, Role.UNIT)
+    if not shrunk:
+        raise InputError(
+            "This needs a result of meta_analysis(); from a file, one saved with include_data=True."
+        )
+    return quantities_under(scores, details, name or scores.names[0], Role.OBSERVED), shrunk
+
+
+def studies_table(scores: Scores, details: Details, name: str | None, prob: float) -> pd.DataFrame:
+    observed, shrunk = studies_of(scores, details, name)
+    index = pd.Index([each.label for each in shrunk], name="study")
+    return _table(
+        shrunk, prob, index, observed=[float(x.marginal.quantiles(0.5)) for x in observed]
+    )
 
 
 def means_of(

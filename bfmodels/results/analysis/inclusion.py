@@ -16,9 +16,10 @@ def only_single_terms_dropped(names: ModelNames) -> bool:
 
 
 def inclusion_table(scores: Scores, matched: bool | None) -> pd.DataFrame:
-    names = scores.names
-    if not isinstance(names, ModelNames):
-        raise InputError("Inclusion factors need a result of regression, anova or compare_terms.")
+    if (names := scores.models) is None:
+        raise InputError(
+            "Inclusion factors need a result of regression, anova, compare_terms or meta_analysis."
+        )
     if matched is None:  # with only single terms dropped there is nothing to average over
         matched = only_single_terms_dropped(names)
     rows = []

@@ -29,6 +29,8 @@ def reference_of(scores: Scores) -> int:
     """The null if there is one, and otherwise the hypothesis with the most evidence."""
     if "H0" in scores.names:
         return scores.position("H0")
+    if scores.terms:
+        return int(scores.terms.masks.argmin())
     return int(ranking(scores)[0])
 
 
@@ -58,7 +60,7 @@ def alternative_and_null(scores: Scores, details: Details) -> tuple[str, str]:
     if "H0" in names and "H1" in names:
         return "H1", "H0"
     if len(names) != 2:
-        way = ", or .inclusion() for each term" * isinstance(names, ModelNames)
+        way = ", or .inclusion() for each term" * bool(scores.models)
         raise InputError(
             f"bf10 needs two hypotheses, or the names H1 and H0, and here are {len(names):,} others. "
             f"Use .bf(a, b){way}."

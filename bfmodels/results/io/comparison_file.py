@@ -12,6 +12,7 @@ from bfmodels.core.errors import InputError
 from bfmodels.core.model_names import ModelNames, OnDemand
 from bfmodels.core.wording import Wording
 from bfmodels.data.readouts import Role
+from bfmodels.results.analysis.arms import Arm
 from bfmodels.results.analysis.estimates import quantities_under
 from bfmodels.results.analysis.tables import ranking
 from bfmodels.results.details import Details, Entry
@@ -35,7 +36,7 @@ def write_comparison(scores: Scores, details: Details, path: Any, include_data: 
         "own_error": np.asarray(scores.own_error),
         "shared_errors": scores.shared_errors,
         "log_prior": scores.log_prior,
-        "masks": getattr(names, "masks", None),
+        "masks": getattr(scores.models, "masks", None),
         "parts": np.array(
             [np.broadcast_to(x, scores.log_evidence.shape[1:]) for x in scores.parts.values()]
         )
@@ -46,7 +47,9 @@ def write_comparison(scores: Scores, details: Details, path: Any, include_data: 
         "kind": "comparison",
         "include_data": include_data,
         "names": None if isinstance(names, ModelNames) else list(names),
-        "terms": getattr(names, "terms", None),
+        "terms": getattr(scores.models, "terms", None),
+        "kept": getattr(scores.models, "kept", ()),
+        "arms": details.arms,
         "dims": scores.dims,
         "relative_to": scores.relative_to,
         "title": details.title,
@@ -99,8 +102,11 @@ def _words_of(entry: Entry) -> dict[str, Any]:
 def read_comparison(metadata: Mapping[str, Any], groups: Groups) -> tuple[Scores, Details]:
     """The hypotheses of a loaded comparison are their descriptions."""
     arrays = {key: x.values for key, x in groups["scores"].items()}
+    models = metadata["terms"] and ModelNames(
+        metadata["terms"], arrays["masks"], metadata.get("kept", ())
+    )
     scores = Scores(
-        metadata["names"] or ModelNames(metadata["terms"], arrays["masks"]),
+        metadata["names"] or models,
         arrays["log_evidence"],
         arrays["own_error"],
         arrays.get("shared_errors"),
@@ -109,6 +115,7 @@ def read_comparison(metadata: Mapping[str, Any], groups: Groups) -> tuple[Scores
         groups["coords"].coords if "coords" in groups else {},
         metadata["relative_to"],
         dict(zip(metadata.get("parts", ()), arrays.get("parts", ()), strict=True)),
+        metadata["names"] and models,
     )
 
     def entry(name: str) -> Entry:
@@ -134,4 +141,5 @@ def read_comparison(metadata: Mapping[str, Any], groups: Groups) -> tuple[Scores
         legend=tuple(metadata.get("legend", ())),
         averaged=Known.restored(metadata.get("averaged"), groups.get("averaged")).quantities
         or None,
+        stored_arms=[Arm(*each) for each in metadata.get("arms", ())],
     )

@@ -16,12 +16,12 @@ _MOST_ROWS = 40
 _MARKERS = "osD^v<>"
 
 
-def _whose(request: Request) -> str:
+def whose(request: Request) -> str:
     return "averaged over the hypotheses" if request.asked is None else f"under {request.asked}"
 
 
 def plot_effects(request: Request) -> Axes:
-    """A forest plot. ``var_name`` picks a term."""
+    """``var_name`` picks a term."""
     details = (
         request.details if request.var_name else public_details(request.scores, request.details)
     )
@@ -54,7 +54,7 @@ def plot_effects(request: Request) -> Axes:
     if any(each.measure != "parameter" for each in shown):
         ax.axvline(1 if are_ratios else 0, color=GREY, linewidth=0.8, linestyle=":")
     cut = f" (the first {len(shown)} of {len(found):,})" * (len(found) > len(shown))
-    ax.set_xlabel(plain(f"Median and 95% credible interval,\n{_whose(request)}{cut}"))
+    ax.set_xlabel(plain(f"Median and 95% credible interval,\n{whose(request)}{cut}"))
     return ax
 
 
@@ -82,7 +82,7 @@ def plot_means(request: Request) -> Axes:
         )
     ax.set_xticks(range(len(levels)), [plain(each) for each in levels])
     ax.set(xlabel=plain(along), xlim=(-0.5, len(levels) - 0.5))
-    ax.set_ylabel(plain(f"Mean and 95% credible interval,\n{_whose(request)}"))
+    ax.set_ylabel(plain(f"Mean and 95% credible interval,\n{whose(request)}"))
     if others:
         ax.legend(
             title=plain(", ".join(others)), frameon=False, loc="upper left", bbox_to_anchor=(1, 1)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bfmodels.core.errors import require_choice
-from bfmodels.core.model_names import ModelNames
+from bfmodels.data.readouts import Role
 from bfmodels.results.analysis.tables import headline_pair
 from bfmodels.results.details import Details
 from bfmodels.results.plots.estimates import plot_effects, plot_means
@@ -12,6 +12,7 @@ from bfmodels.results.plots.factors import (
     plot_inclusion,
     plot_probabilities,
 )
+from bfmodels.results.plots.forest import plot_forest
 from bfmodels.results.plots.model_index import plot_model_index, plot_pseudo_priors
 from bfmodels.results.plots.predictions import plot_posterior_predictive, plot_prior_predictive
 from bfmodels.results.plots.prior_posterior import plot_prior_posterior
@@ -23,6 +24,7 @@ KINDS = {
     "prior_predictive": plot_prior_predictive,
     "posterior_predictive": plot_posterior_predictive,
     "effects": plot_effects,
+    "forest": plot_forest,
     "means": plot_means,
     "probabilities": plot_probabilities,
     "inclusion": plot_inclusion,
@@ -48,8 +50,11 @@ def plot(
 
 
 def _suitable(request: Request, *, has_pair: bool) -> str:
-    is_of_terms = isinstance(request.scores.names, ModelNames)
-    if is_of_terms and not (request.scores.dims and has_pair):
+    if request.scores.terms and not request.scores.dims:
+        has_studies = request.details.entries[request.a].posterior.own_quantities(Role.OBSERVED)
+        if has_studies and not (has_pair or request.var_name):
+            return "forest"
+    elif request.scores.models and not (request.scores.dims and has_pair):
         return "inclusion"
     if request.scores.dims:
         return "curve"

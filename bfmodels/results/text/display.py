@@ -8,6 +8,7 @@ import numpy as np
 from bfmodels.core.markup import preformatted
 from bfmodels.core.model_names import ModelNames
 from bfmodels.core.wording import in_a_list
+from bfmodels.results.analysis.arms import arms_in_words
 from bfmodels.results.analysis.tables import headline_pair, ranking, reference_of
 from bfmodels.results.details import Details
 from bfmodels.results.scores import Scores
@@ -89,8 +90,9 @@ def _layout(scores: Scores, details: Details) -> _Layout:
         ]
         for n, (name, entry) in zip(shown, entries.items(), strict=True)
     ]
-    if isinstance(scores.names, ModelNames):
-        return _Layout([_method(scores.names)], header, rows, {}, notes, _terms(scores))
+    if scores.models:
+        return _Layout([_method(scores.models)], header, rows, descriptions, notes, _terms(scores))
+    notes += arms_in_words(details.arms)
     return _Layout([sentence(scores, *pair)], header, rows, descriptions, notes, [])
 
 

@@ -12,6 +12,7 @@ from bfmodels.core.methods import IN_PROSE, Method
 from bfmodels.core.model_names import ModelNames
 from bfmodels.core.wording import Wording, counted, in_a_list
 from bfmodels.data.readouts import Role
+from bfmodels.results.analysis.arms import arms_in_words
 from bfmodels.results.analysis.inclusion import inclusion_table, only_single_terms_dropped
 from bfmodels.results.analysis.subjects import (
     free_and_other,
@@ -35,8 +36,8 @@ def report(scores: Scores, details: Details, a: str | None, b: str | None, style
     require_choice("style", style, STYLES)
     scores.require_one_test("A report")
     details = public_details(scores, details)
-    if isinstance(scores.names, ModelNames) and a is None and b is None:
-        sentences = _about_terms(scores, details, scores.names)
+    if scores.models and a is None and b is None:
+        sentences = _about_terms(scores, details, scores.models)
     else:
         sentences = _about_a_pair(scores, details, *headline_pair(scores, a, b))
     return STYLES[style](" ".join(" ".join(sentences).split()))
@@ -62,13 +63,14 @@ def _about_a_pair(scores: Scores, details: Details, a: str, b: str) -> list[str]
         *opening,
         *_notes(details, entries),
         _evidence(called, log_bf, error, symbol, conclusion),
+        *arms_in_words(details.arms),
         *_estimates(quoted, under),
         _computed(entries, error, "The Bayes factor was"),
     ]
 
 
 def _about_terms(scores: Scores, details: Details, names: ModelNames) -> list[str]:
-    table, full = inclusion_table(scores, None), names.full
+    table, full = inclusion_table(scores, None), scores.names[int(names.masks.argmax())]
     entry = details.entries[full]
     wording, error = _wording(details, entry), float(table["mcse"].max())
     method = "Each term was tested by comparing the full model with the model without it."
@@ -93,7 +95,9 @@ def _about_terms(scores: Scores, details: Details, names: ModelNames) -> list[st
         *_notes(details, [entry]),
         method,
         f"There was {_clauses(clauses)}.",
-        *_estimates(tested_quantities(details, full, terms), "the full model"),
+        *_estimates(
+            tested_quantities(details, full, terms), full if scores.terms else "the full model"
+        ),
         _computed(
             [entry], error, "The Bayes factors were" if len(table) > 1 else "The Bayes factor was"
         ),
@@ -113,7 +117,7 @@ def _analysed(wording: Wording) -> str:
 
 
 def _model(names: ModelNames, position: int) -> str:
-    terms = names.terms_of(position)
+    terms = [*names.kept, *names.terms_of(position)]
     return f"the model with {in_a_list(terms)}" if terms else "the model with no fixed term"
 
 

@@ -7,6 +7,7 @@ from scipy.special import betainc, betaincinv, expit, polygamma
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
+from bfmodels.default_tests.counts.odds_ratio import SIDES, OddsRatio
 from bfmodels.estimators.special.quantiles import PROBABILITIES, SCORE_WEIGHTS, of_cdfs
 from bfmodels.results.marginal import Marginal
 from bfmodels.results.posterior import DRAWS
@@ -15,7 +16,7 @@ _MOST_DRAWN_CELLS, _MOST_COMPUTED_CELLS = 25_000, 400
 
 
 def draw_cells(
-    counts: Array, sampling: str, a: float, associated: bool, rng: np.random.Generator
+    counts: Array, sampling: str, a: float, name: str, rng: np.random.Generator
 ) -> dict[str, Array]:
     """Cell probabilities: within each row or column if those totals were fixed."""
     rows, columns = counts.shape
@@ -24,7 +25,9 @@ def draw_cells(
             f"Draws are made for up to {_MOST_DRAWN_CELLS:,} cells. Under H1 the cells follow a "
             "Dirichlet of the counts plus the concentration."
         )
-    if associated:
+    if name in SIDES:
+        cells = OddsRatio(counts + a).draw(name, rng)
+    elif name == "H1":
         cells = rng.gamma(counts + a, size=(DRAWS, rows, columns))
     else:
         by_row = rng.gamma(counts.sum(axis=1) + columns * (a - 1) + 1, size=(DRAWS, rows))
@@ -35,14 +38,17 @@ def draw_cells(
     p = cells / cells.sum(axis=within, keepdims=True)
     if counts.size > 4:
         return {"p": p}
-    ratio = np.log(cells).reshape(-1, 4) @ [1, -1, -1, 1] if associated else np.zeros(DRAWS)
+    ratio = np.log(cells).reshape(-1, 4) @ [1, -1, -1, 1] if name != "H0" else np.zeros(DRAWS)
     return {"log_odds_ratio": ratio, "p": p}
 
 
-def cell_marginals(counts: Array, sampling: str, a: float, associated: bool) -> dict[str, Marginal]:
+def cell_marginals(counts: Array, sampling: str, a: float, name: str) -> dict[str, Marginal]:
     """Each cell is a beta variable, or under independence the product of two."""
     if counts.size > _MOST_COMPUTED_CELLS:
         return {}
+    if name in SIDES:
+        return {"log_odds_ratio": Marginal.of_table(OddsRatio(counts + a).quantiles(name))}
+    associated = name == "H1"
     (rows, columns), cells, found = counts.shape, counts + a, {}
     by_row = counts.sum(axis=1) + columns * (a - 1) + 1
     by_column = counts.sum(axis=0) + rows * (a - 1) + 1

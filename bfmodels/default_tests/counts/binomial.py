@@ -1,6 +1,5 @@
 """The binomial test."""
 
-import math
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cache, cached_property, partial
@@ -8,7 +7,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import betainc, betaincc, expit, logit
+from scipy.special import expit, logit
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_positive
@@ -35,9 +34,9 @@ from bfmodels.default_tests.shared.effects import (
     checked_interval,
     combined,
 )
-from bfmodels.default_tests.shared.study import Study
+from bfmodels.default_tests.shared.study import OneEffectStudy
+from bfmodels.estimators.special.beta import log_beta_masses, log_density_of_odds, peak_of_odds
 from bfmodels.estimators.special.functions import log_gamma_ratio
-from bfmodels.estimators.special.quadrature_1d import edges_around, log_integrals
 from bfmodels.hypotheses.declare import declare
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
@@ -196,7 +195,7 @@ class BinomialTest(EffectTest):
 
     @cached_property
     def _log_prior_masses(self) -> Array:
-        return _log_masses(*self._shapes, self._pieces)
+        return log_beta_masses(*self._shapes, self._pieces)
 
     def log_null(self) -> Array | float:
         if 0 < self.p0 < 1:
@@ -227,7 +226,7 @@ class BinomialTest(EffectTest):
 
         @cache
         def log_masses(s: float, f: float) -> Array:
-            return self._log_two_sided(s, f) + _log_masses(a + s, b + f, self._pieces)
+            return self._log_two_sided(s, f) + log_beta_masses(a + s, b + f, self._pieces)
 
         failures = self.trials - self.successes
         counts = zip(self.successes.ravel().tolist(), failures.ravel().tolist(), strict=True)
@@ -240,12 +239,12 @@ class BinomialTest(EffectTest):
         a, b = self._shapes
         s = float(self.successes)
         f = float(self.trials) - s
-        log_prior = partial(_log_density_of_odds, a, b)
-        log_posterior = partial(_log_density_of_odds, a + s, b + f)
+        log_prior = partial(log_density_of_odds, a, b)
+        log_posterior = partial(log_density_of_odds, a + s, b + f)
         return EffectLine(
             lambda x: self._log_two_sided(s, f) + log_posterior(x) - log_prior(x),
             log_prior,
-            [_peak(a + s, b + f), _peak(a, b)],
+            [peak_of_odds(a + s, b + f), peak_of_odds(a, b)],
             60 / min(a, b, 1),
             logit(self._pieces),
             self._log_prior_masses,
@@ -271,39 +270,12 @@ class BinomialTest(EffectTest):
         return declare("Binomial", observed=self.successes, n=self.trials, p=self.prior)
 
 
-def _log_density_of_odds(a: float, b: float, x: Array) -> Array:
-    """Beta's density on the log odds, measured from its mode so that large counts keep their digits."""
-    mode = math.log(a / b)
-    top = -log_gamma_ratio([a, b], [a + b], [(0, a, -a), (0, b, -b), (0, a + b, a + b)])
-    rise = np.logaddexp(math.log(b / (a + b)), math.log(a / (a + b)) + x - mode)
-    near = np.log1p(a / (a + b) * np.expm1(np.clip(x - mode, -1, 1)))
-    return top + a * (x - mode) - (a + b) * np.where(np.abs(x - mode) < 1, near, rise)
-
-
-def _peak(a: float, b: float) -> tuple[float, float]:
-    return math.log(a / b), math.sqrt(1 / max(a, 1) + 1 / max(b, 1))
-
-
-def _log_masses(a: float, b: float, pieces: Array) -> Array:
-    upper = pieces[:, 0] > a / (a + b)
-    tails = np.where(upper[:, None], betaincc(a, b, pieces), betainc(a, b, pieces))
-    masses = np.abs(tails[:, 1] - tails[:, 0])
-    lost = (masses < np.maximum(1e-250, 1e-6 * tails.max(axis=1))) & (pieces[:, 1] > pieces[:, 0])
-    with np.errstate(divide="ignore"):
-        logs = np.log(masses)
-    if lost.any():
-        edges = edges_around([_peak(a, b)], logit(pieces[lost]), 60 / min(a, b, 1))
-        logs[lost] = log_integrals(lambda x, _: _log_density_of_odds(a, b, x), edges)
-    return logs
-
-
-class BinomialStudy(Study):
+class BinomialStudy(OneEffectStudy):
     functions = (binomial_test,)
     test_options = ("p0", "prior", "interval")
     effect_range = (0, 1)
 
-    @property
-    def null(self) -> float:
+    def null_of(self, effect: Any) -> Any:
         return self.options.get("p0", 0.5)
 
     def simulate(self, effects: Array, looks: Array, rng: np.random.Generator) -> Array:

@@ -14,9 +14,15 @@ from bfmodels.core.methods import Method
 from bfmodels.core.wording import Wording, counted
 from bfmodels.data.counts import read_counts
 from bfmodels.data.readouts import Role
-from bfmodels.default_tests.contingency_posterior import cell_marginals, draw_cells
+from bfmodels.default_tests.counts.contingency_posterior import cell_marginals, draw_cells
+from bfmodels.default_tests.counts.odds_ratio import SIDES, OddsRatio
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.record import DefaultPosterior, DefaultTest
+from bfmodels.estimators.error_model import (
+    OBSERVATION_ROUNDING,
+    QUADRATURE_ERROR,
+    RELATIVE_LOG_ERROR,
+)
 from bfmodels.estimators.special.functions import log_gamma_ratio
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.comparison import Comparison
@@ -32,6 +38,7 @@ SAMPLING = {
     "columns": "the column totals fixed",
     "hypergeometric": "all totals fixed",
 }
+_RATIO = "of the first column, in the first row against the second"
 _MOST_QUOTED_CELLS = 16
 _MOST_TABLES = 50_000_000
 
@@ -48,6 +55,12 @@ def contingency_test(table: Any, *, sampling: str, concentration: float = 1) -> 
         ``"columns"``, or ``"hypergeometric"`` (both margins of a 2 x 2 table).
     concentration
         Of the Dirichlet prior on the cells, 1 or more.
+
+    Returns
+    -------
+    Comparison
+        Of ``H0`` and ``H1``. Unless both margins were fixed, a 2 x 2 table also has ``H+``, a positive
+        log odds ratio (more on the main diagonal), and ``H-``.
 
     Examples
     --------
@@ -84,7 +97,12 @@ class ContingencyTest(DefaultTest):
 
     @property
     def names(self) -> tuple[str, ...]:
-        return ("H0", "H1")
+        has_sides = self.counts.size == 4 and self.sampling != "hypergeometric"
+        return ("H0", "H1", *(SIDES if has_sides else ()))
+
+    @property
+    def legend(self) -> tuple[str, ...]:
+        return (f"log_odds_ratio is the log odds ratio {_RATIO}.",) * (len(self.names) > 2)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -95,13 +113,13 @@ class ContingencyTest(DefaultTest):
         return self.counts.size > _MOST_QUOTED_CELLS
 
     def marginals(self, name: str) -> dict[str, Marginal]:
-        return cell_marginals(self.counts, self.sampling, self._a, name == "H1")
+        return cell_marginals(self.counts, self.sampling, self._a, name)
 
     def quantities(self, name: str, role: Role) -> list[Quantity]:
         if role is not Role.EFFECT or self.counts.size > 4:
             return []
         key, known = "log_odds_ratio", self.once(self.marginals, name)
-        phrase = "the log odds ratio (of the first column, in the first row against the second)"
+        phrase = f"the log odds ratio ({_RATIO})"
         return [Quantity(key, key, "log odds ratio", phrase, known[key], key)]
 
     @property
@@ -118,7 +136,17 @@ class ContingencyTest(DefaultTest):
             log_bf = _both_margins(self.counts, self._a)
         else:
             log_bf = _dirichlet_plans(self._oriented, self.sampling, self._a)
-        return Scores(self.names, np.array([0.0, log_bf]), relative_to="H0")
+        if len(self.names) == 2:
+            return Scores(self.names, np.array([0.0, log_bf]), relative_to="H0")
+        sides = log_bf + OddsRatio(self.counts + self._a).log_sides() + math.log(2)
+        rounding = RELATIVE_LOG_ERROR * abs(log_bf) + OBSERVATION_ROUNDING * self.counts.sum()
+        return Scores(
+            self.names,
+            np.array([0.0, log_bf, *sides]),
+            np.array([0, 0, 1, 1]) * (QUADRATURE_ERROR + rounding),
+            relative_to="H0",
+            parts=dict.fromkeys(SIDES, -math.log(2)),
+        )
 
     def entry(self, name: str) -> Entry:
         posterior, (rows, columns) = DefaultPosterior(self, name), self.counts.shape
@@ -127,8 +155,17 @@ class ContingencyTest(DefaultTest):
             f"a Bayesian contingency test for a design with {SAMPLING[self.sampling]}",
             claim="rows and columns are independent",
         )
+        prior = f"the cell probabilities had a Dirichlet prior with concentration {self._a:g}"
+        if name in SIDES:
+            claim = f"the log odds ratio is {'positive' if name == 'H+' else 'negative'}"
+            wording = wording._replace(
+                claim=claim,
+                priors=(f"{prior}, restricted to the range of the hypothesis",),
+                tested=("log_odds_ratio",),
+                intervals=(("log_odds_ratio", float(SIDES[name].min()), float(SIDES[name].max())),),
+            )
+            return Entry(claim, Method.QUADRATURE, posterior, wording=wording)
         if name == "H1":
-            prior = f"the cell probabilities had a Dirichlet prior with concentration {self._a:g}"
             wording = wording._replace(claim="rows and columns are associated", priors=(prior,))
             claim = f"they are associated, with Dirichlet({self._a:g}) cells"
             return Entry(claim, Method.EXACT, posterior, wording=wording)
@@ -136,16 +173,21 @@ class ContingencyTest(DefaultTest):
         return Entry(wording.claim, Method.EXACT, posterior, fixed=fixed, wording=wording)
 
     def draw_posterior(self, name: str, rng: np.random.Generator) -> Variables:
-        return draw_cells(self.counts, self.sampling, self._a, name == "H1", rng)
+        return draw_cells(self.counts, self.sampling, self._a, name, rng)
 
     def draw_prior(self, name: str, rng: np.random.Generator) -> Variables:
-        return draw_cells(np.zeros_like(self.counts), self.sampling, self._a, name == "H1", rng)
+        return draw_cells(np.zeros_like(self.counts), self.sampling, self._a, name, rng)
 
     def model(self, name: str) -> Hypothesis:
         import pymc as pm
 
+        if name in SIDES:
+            return self.hypotheses["H1"].where(f"log_odds_ratio {'>' if name == 'H+' else '<'} 0")
         with pm.Model(model=None) as model:
             _OBSERVE[self.sampling](self._oriented, self._a, name == "H1")
+            if name == "H1" and len(self.names) > 2:
+                logs = pm.math.log(model.free_RVs[0]).ravel()
+                pm.Deterministic("log_odds_ratio", logs[0] - logs[1] - logs[2] + logs[3])
         return Hypothesis(model)
 
 

@@ -1,72 +1,29 @@
 """The A/B test of Kass and Vaidyanathan (1992)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
 from bfmodels.core.arrays import Array
-from bfmodels.core.errors import InputError
-from bfmodels.core.prior import Prior
-from bfmodels.data.statistics import Layout, broadcast, require_counts
+from bfmodels.data.arms import Arms
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effect_record import EffectTest
-from bfmodels.default_tests.shared.effects import Effect, EffectLine, Interval, checked_interval
-from bfmodels.default_tests.shared.study import Study
+from bfmodels.default_tests.shared.effects import Effect, EffectLine, Interval
 from bfmodels.estimators.error_model import OBSERVATION_ROUNDING
 from bfmodels.estimators.special.quadrature_1d import log_integrals
 from bfmodels.hypotheses.bell_prior import BellPrior
 from bfmodels.hypotheses.hypothesis import Hypothesis
-from bfmodels.results.comparison import Comparison
+from bfmodels.results.analysis.curves import over_prefixes
 from bfmodels.results.marginal import Marginal
+from bfmodels.results.scores import Scores
 
-_STANDARD = Prior("Normal", mu=0, sigma=1)
 _SIGNS = np.array([-0.5, 0.5])
 _EDGES = np.array([-9.0, -3, 0, 3, 9])
 _LATTICE, _KNOTS = (514_229, 317_811), expit(np.linspace(-14, 14, 257))
-
-
-def ab_test(
-    successes: Any, trials: Any, *, prior: Any = _STANDARD, interval: Any = None
-) -> Comparison:
-    """Does a treatment change a rate of success?
-
-    The log odds are ``beta - psi / 2`` for the control and ``beta + psi / 2`` for the treatment,
-    with ``beta ~ Normal(0, 1)``. The posterior also holds the two rates, their ``difference`` and
-    the relative ``lift``.
-
-    Parameters
-    ----------
-    successes, trials
-        Two counts each, the control first.
-    prior, interval
-        For ``psi``, the log odds ratio.
-    """
-    (hits, sizes), layout = broadcast(successes=successes, trials=trials)
-    if hits.shape != (2,):
-        raise InputError(
-            "successes and trials must each hold two counts: the control's, then the treatment's."
-        )
-    require_counts("successes", hits)
-    require_counts("trials", sizes, 1)
-    if np.any(hits > sizes):
-        raise InputError(
-            "There are more successes than trials. Pass both groups' successes first, then their "
-            "trials."
-        )
-    return AbTest(
-        hits, sizes, BellPrior.of(prior), checked_interval(interval), cleaning=_roles(layout)
-    ).compare()
-
-
-def _roles(layout: Layout) -> tuple[str, ...]:
-    """Labelled counts come in whatever order a groupby left them, so say which arm is which."""
-    if layout.dims[0] not in layout.coords:
-        return ()
-    control, treatment = np.asarray(layout.coords[layout.dims[0]]).tolist()
-    return (f"The control is {control!r} and the treatment {treatment!r}.",)
 
 
 def _rates(beta: Array, psi: Array) -> dict[str, Array]:
@@ -81,14 +38,34 @@ def _rates(beta: Array, psi: Array) -> dict[str, Array]:
 
 @dataclass(frozen=True, eq=False)
 class AbTest(EffectTest):
-    """``hits`` and ``sizes`` hold the control's count and then the treatment's."""
-
     settings = ("scale", "location")
 
-    hits: Array
-    sizes: Array
+    arms: Arms
     prior: BellPrior
     interval: Interval
+
+    @property
+    def hits(self) -> Array:
+        return self.arms.hits
+
+    @property
+    def sizes(self) -> Array:
+        return self.arms.sizes
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Labelled counts come in whatever order a groupby left them, so say which arm is which."""
+        roles = self.arms.labels and "The control is {!r} and the treatment {!r}.".format(
+            *self.arms.labels
+        )
+        return (*self.arms.notes, roles) if roles else self.arms.notes
+
+    def sequential(self, sizes: Sequence[int] | None) -> Scores:
+        if (rows := self.arms.rows) is None:
+            return super().sequential(sizes)
+        return over_prefixes(
+            lambda n: replace(self, arms=self.arms.first(n)).scores(), rows.shape[1], sizes
+        )
 
     @property
     def title(self) -> str:
@@ -215,30 +192,3 @@ class AbTest(EffectTest):
             pm.Deterministic("lift", rates[1] / rates[0] - 1)
             pm.Binomial("y", self.sizes, logit_p=log_odds, observed=self.hits, dims="arm")
         return Hypothesis(model)
-
-
-class AbStudy(Study):
-    """The test is not vectorised, so there are fewer studies and each outcome is tested once."""
-
-    functions = (ab_test,)
-    test_options = ("prior", "interval")
-    design_options = ("baseline",)
-    simulations = 500
-    batch = 100
-
-    def _rates(self, effects: Array) -> Array:
-        base = self.options.get("baseline", 0.5)
-        if not 0 < base < 1:
-            raise InputError(f"baseline must be the control's rate, between 0 and 1, not {base!r}.")
-        treatment = expit(np.log(base / (1 - base)) + effects)
-        return np.stack([np.full_like(effects, base), treatment], axis=-1)
-
-    def simulate(self, effects: Array, looks: Array, rng: np.random.Generator) -> Array:
-        added = np.diff(looks, prepend=0)
-        hits = rng.binomial(added[:, None], self._rates(effects)).cumsum(axis=1)
-        sizes = np.broadcast_to(looks[:, None], (*hits.shape[:2], 1))
-        outcomes = np.concatenate([hits, sizes], axis=-1).reshape(-1, 3)
-        distinct, owners = np.unique(outcomes, axis=0, return_inverse=True)
-        results = (ab_test(each[:2], each[2], **self.for_test) for each in distinct)
-        logs = np.array([result.log_bf(self.alternative, "H0") for result in results])
-        return logs[owners].reshape(len(effects), -1)

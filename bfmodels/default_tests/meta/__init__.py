@@ -1,0 +1,1 @@
+"""Meta-analysis from effects and their standard errors."""
