@@ -15,9 +15,9 @@ from bfmodels.core.arrays import Array
 from bfmodels.default_tests.ranks.typical_values import typical_values
 from bfmodels.estimators.special.panels import NODES, RUNNING, interpolating, nodes_of
 
-# Sixteen nodes follow this many values in a panel to about twelve digits.
-_VALUES_A_PANEL = 8
-_TAIL, _WIDEST_PANEL = 7.0, 1.3
+# Sixteen nodes follow this many values in a panel to about ten digits.
+_VALUES_A_PANEL = 7
+_TAIL, _WIDEST_PANEL = 7.0, 1.1
 # The count below a point varies by no more than a binomial's, and a window reaches so many sds.
 _REACH, _LEAST_REACH = 6, 12
 _MOST_LATTICE, _PIECES = 600, 8
@@ -95,7 +95,18 @@ class _Grid:
         low = np.maximum(np.minimum(typical[:, 0] - _TAIL + 2, -np.abs(shifts) - _TAIL), floor)
         high = np.maximum(typical[:, -1] + _TAIL - 2, np.abs(shifts) + _TAIL)
         plain = np.linspace(low, high, 2 + int(np.max(high - low) / _WIDEST_PANEL), axis=1)
-        edges = np.sort(np.hstack([plain, typical[:, 1::_VALUES_A_PANEL]]))
+        # At either end the values thin out, so a panel of the usual count would be too wide.
+        outer = np.minimum([0, 2], count - 1)
+        marks = np.unique(
+            [
+                *outer,
+                *count - 1 - outer,
+                *np.linspace(outer[1], count - 1 - outer[1], 2 + count // _VALUES_A_PANEL).astype(
+                    int
+                ),
+            ]
+        )
+        edges = np.sort(np.hstack([plain, typical[:, marks]]))
         panels = np.array([np.searchsorted(*x) for x in zip(edges, typical, strict=True)])
         lows = np.r_[0, np.maximum(panels.min(axis=0) - 1, 0), 0]
         highs = np.r_[0, panels.max(axis=0) + 1, edges.shape[1]].clip(max=edges.shape[1] - 1)

@@ -12,8 +12,8 @@ from bfmodels.core.errors import EstimationError
 from bfmodels.default_tests.ranks.latent_order import log_probabilities
 from bfmodels.estimators.error_model import RANK_INTEGRALS
 
-_DROP, _TOLERANCE, _MOST_ERROR = 24.0, 1e-7, 3e-3
-_FIRST_DEGREE, _MOST_DEGREE, _MOST_WIDENINGS = 12, 384, 24
+_DROP, _TOLERANCE, _MOST_ERROR = 20.0, 5e-7, 3e-3
+_FIRST_DEGREE, _MOST_DEGREE, _MOST_WIDENINGS = 9, 288, 24
 # With the groups apart, the likelihood is level once no two values are more likely than this to cross.
 _CROSSING = 1e-9
 
@@ -110,12 +110,12 @@ class RankLikelihood:
         while (degree := len(logs) - 1) <= _MOST_DEGREE:
             coefficients = dct(logs, type=1) / degree
             coefficients[[0, -1]] /= 2
-            left = float(np.abs(coefficients[-3:]).sum())
+            left = float(np.abs(coefficients[-2:]).sum())
             if left < _TOLERANCE * (10 + np.ptp(logs) / 10):
                 series = Chebyshev(coefficients, ends)
                 # Its value at zero is known, which checks the integrals and the series alike.
                 error = left + abs(series(0)) + RANK_INTEGRALS * (1 + np.ptp(logs) / 100)
-                if error > _MOST_ERROR:
+                if abs(series(0)) > _MOST_ERROR:
                     break
                 return cls(series, np.where(are_level, 0, series.deriv()(ends)), error)
             between = ranks.log_ratios(_nodes(ends, 2 * degree)[1::2])
