@@ -59,7 +59,7 @@ def read_bivariate(
     if data is not None or y is None:
         raise InputError('Pass two samples, or a formula and a table, as in ("x ~ y", data=df).')
     labels = label_of(x, "x"), label_of(y, "y")
-    if given is not None:
+    if given is not None and not (isinstance(given, list | tuple) and not given):
         labels = ("x", "y") if labels[0] == labels[1] else labels
         controls = _as_columns(given)
         if twice := controls.keys() & set(labels):
@@ -81,11 +81,12 @@ def _quoted(name: str) -> str:
 def _as_columns(given: Any) -> dict[str, Any]:
     if isinstance(given, Mapping) or hasattr(given, "columns"):
         return dict(Table(given).own_columns())
-    is_list = isinstance(given, list | tuple) and len(given) and np.ndim(given[0]) == 1
-    if is_list and len(given) > len(given[0]):  # of rows
-        is_list = False
+    # A list may hold columns or rows, and has more of the latter.
+    is_list = (
+        isinstance(given, list | tuple) and np.ndim(given[0]) == 1 and len(given) <= len(given[0])
+    )
     array = None if is_list else as_array(given, "given=")
-    if array is not None and array.ndim not in (1, 2):
+    if array is not None and (array.ndim not in (1, 2) or len(array) < 4):
         raise InputError("given= takes a column or a table; or with a formula, names of columns.")
     columns = given if array is None else [given] if array.ndim == 1 else array.T
     named = {label_of(x, f"control {n}"): x for n, x in enumerate(columns, 1)}

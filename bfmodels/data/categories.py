@@ -118,17 +118,20 @@ def _of_values(values: Any) -> Categories:
     if not is_positional(index := index_of(values)):
         labels = as_factor(np.fromiter(index, object), "The list of categories", are_tabulated=True)
         return _summed(numbers, labels, labels.notes)
-    if (
-        len(numbers) > 30 + 4 * len(np.unique(numbers))
-        and np.ptp(numbers) < 10
-        and numbers.max() <= 10
-    ):
+    if _may_be_codes(numbers, is_a_column=bool(getattr(values, "name", None))):
         raise InputError(
             "counts may be codes, with one for each case. If so, pass them as a categorical or as "
             "data=; if they are counts, pass a mapping from category to count."
         )
     require_counts("counts", numbers)
     return Categories(numbers, list(range(len(numbers))))
+
+
+def _may_be_codes(numbers: Array, *, is_a_column: bool) -> bool:
+    """A few small values, each many times. A table's column is likelier to be that than a list is."""
+    distinct = np.unique(numbers)
+    least = 3 * len(distinct) + (0 if is_a_column else 30)
+    return len(distinct) > 1 and len(numbers) >= least and distinct[-1] <= 10
 
 
 def _summed(numbers: Array, labels: Factor, notes: tuple[str, ...]) -> Categories:

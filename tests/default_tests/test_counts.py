@@ -168,6 +168,7 @@ def test_arms_from_a_table():
         (lambda: bf.multinomial_test({"a": 3, "b": 1}, {"a": 1, "c": 1}), "needs one value"),
         (lambda: bf.multinomial_test(["a", "b", "b"], [1, 2]), "mapping"),
         (lambda: bf.multinomial_test([1, 2, 3] * 30), "codes"),
+        (lambda: bf.multinomial_test(pd.Series([4, 6, 8] * 4, name="cylinders")), "codes"),
         (lambda: bf.multinomial_test({"a": 5, "b": 9, "Total": 14}), "sum"),
         (lambda: bf.ab_test([1, 2, 3], 9, interval=(-1, 1)), "no interval"),
         (lambda: bf.ab_test([1] * 51, 9), "2 to 50"),

@@ -11,8 +11,8 @@ from scipy.special import betaincinv, gammaln, xlog1py, xlogy
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice, require_positive
 from bfmodels.core.methods import Method
-from bfmodels.core.prior import Prior, format_value
-from bfmodels.core.wording import Wording, counted, distribution_in_words
+from bfmodels.core.prior import Prior
+from bfmodels.core.wording import Wording, counted, distribution_in_words, in_a_list
 from bfmodels.data.alignment import index_of, is_positional
 from bfmodels.data.categories import Categories, as_series, read_categories
 from bfmodels.data.columns import as_numbers
@@ -128,8 +128,10 @@ class MultinomialTest(DefaultTest):
             DefaultPosterior(self, name),
             (self._sample, "a Bayesian multinomial test"),
         )
-        said = format_value(np.round(self.expected, 4)) if np.ptp(self.expected) else "equal"
-        said = "as expected" if said.startswith("<") else said
+        pairs = zip(self.expected, self.categories.labels, strict=True)
+        called = "" if self.categories.has_labels else "category "
+        said = in_a_list((f"{share:.4g} for {called}{label}" for share, label in pairs), 12)
+        said = said if np.ptp(self.expected) else "equal"
         if name == "H0":
             fixed = dict(zip(self._elements[:_MOST_QUOTED], self.expected.tolist(), strict=False))
             wording = Wording(*words, claim=f"the shares are {said}", tested=("p",))

@@ -91,7 +91,10 @@ def meta_analysis(
     """
     require_choice("direction", direction, _DIRECTIONS)
     studies = read_studies(effects, standard_errors, labels, data)
-    priors = BellPrior.of(prior), SpreadPrior.of(heterogeneity_prior, "heterogeneity_prior")
+    priors = (
+        BellPrior.of(prior, remedy="To cut it at zero, pass direction=."),
+        SpreadPrior.of(heterogeneity_prior, "heterogeneity_prior"),
+    )
     return MetaAnalysis(studies, *priors, direction).compare()
 
 
