@@ -14,7 +14,7 @@ from bfmodels.data.designs import magnification, read_design
 from bfmodels.data.terms import Term
 from bfmodels.default_tests.shared.direct_draws import Labelled, Variables, one_chain
 from bfmodels.default_tests.shared.linear_posterior import Conditionals
-from bfmodels.default_tests.shared.linear_record import LinearTest
+from bfmodels.default_tests.shared.linear_record import LinearTest, scales_by_term, scales_in_words
 from bfmodels.default_tests.shared.linear_rows import LinearRows
 from bfmodels.default_tests.shared.zellner import COVARIATE_SCALE, log_factor
 from bfmodels.default_tests.shared.zellner_posterior import ZellnerPosterior
@@ -36,7 +36,7 @@ def regression(
     formula: str,
     data: Any,
     *,
-    scale: float = COVARIATE_SCALE,
+    scale: Any = COVARIATE_SCALE,
     keep: Any = None,
     model_prior: Any = None,
     weights: Any = None,
@@ -46,7 +46,7 @@ def regression(
     Parameters
     ----------
     scale
-        Of the prior, which all slopes share.
+        Of the prior on the slopes. A mapping stretches that of some terms to scales of their own.
     keep
         Terms that every model holds, with their lower-order terms. ``H0`` is then the model of those alone.
     model_prior
@@ -70,11 +70,6 @@ def regression(
         raise InputError(
             f"{len(space.tested)} predictors give too many models: the limit is {MOST_PREDICTORS}. {way_on}"
         )
-    if hasattr(scale, "keys"):
-        raise InputError(
-            "The Zellner-Siow prior is a joint one, so all slopes share one scale. For a prior on "
-            "each, use glm(..., priors=)."
-        )
     return Regression(design, space, scale).compare()
 
 
@@ -83,10 +78,15 @@ class Regression(LinearTest):
     settings = ("scale",)
     kind = "regression"
 
-    scale: float
+    scale: float | dict[str, float]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "scale", require_positive("scale", self.scale))
+        if hasattr(self.scale, "keys"):
+            object.__setattr__(
+                self, "scale", scales_by_term(self.scale, list(self.design.named_terms), "scale")
+            )
+        else:
+            object.__setattr__(self, "scale", require_positive("scale", self.scale))
         for coding in self.design.codings.values():
             for name in (x for x, factor in coding.factors.items() if len(factor.levels) > 2):
                 raise InputError(
@@ -97,16 +97,29 @@ class Regression(LinearTest):
     def title(self) -> str:
         return f"Regression, {len(self.design.y):,} rows"
 
-    def priors(self) -> tuple[str, ...]:
-        return (
-            f"the standardised slopes had a Zellner-Siow (Cauchy) prior with scale {self.scale:.4g}",
+    @cached_property
+    def _scales(self) -> Array:
+        own = (
+            self.scale
+            if isinstance(self.scale, dict)
+            else dict.fromkeys(self.design.named_terms, self.scale)
         )
+        return np.array([own.get(term, COVARIATE_SCALE) for term in self.design.named_terms])
+
+    def priors(self) -> tuple[str, ...]:
+        scale = scales_in_words(self.scale, COVARIATE_SCALE)
+        return (f"the standardised slopes had a Zellner-Siow (Cauchy) prior with scale {scale}",)
 
     def scores(self) -> Scores:
         rows = len(self.design.y)
         factor = self.design.require_full_rank(list(range(len(self.design.fixed))))
         unexplained = _all_residuals(factor, self._widths, self.space.tested)[self.names.masks]
-        logs = self._log_factors(unexplained)
+        is_plain = not np.ptp(self._scales)
+        logs = (
+            self._log_factors(unexplained)
+            if is_plain
+            else self._posterior.log_factors(self.space.masks)
+        )
         rounding = RESIDUAL_ROUNDING * rows * magnification(factor) / np.sqrt(unexplained)
         errors = np.maximum(LINEAR_QUADRATURE_ERROR + RELATIVE_LOG_ERROR * np.abs(logs), rounding)
         errors[0] *= bool(self.names.kept)
@@ -128,7 +141,7 @@ class Regression(LinearTest):
                 sizes = sizes + (width - 1) * (self.space.masks >> bit & 1)
         logs = np.zeros(len(sizes))
         for size in np.setdiff1d(np.flatnonzero(np.bincount(sizes)), 0).tolist():
-            of_size = partial(_of_strength, rows, size, self.scale)
+            of_size = partial(_of_strength, rows, size, self._scales[0])
             logs[sizes == size] = interpolated(of_size, strength[sizes == size])[0]
         return logs
 
@@ -138,7 +151,8 @@ class Regression(LinearTest):
     def model_of(self, terms: Sequence[Term]) -> Hypothesis:
         from bfmodels.default_tests.shared.linear_model import linear_model
 
-        return linear_model(self.rows, terms, self.scale, {}, {}, self.wording_of(terms))
+        own = {x: self._scales[self.design.fixed.index(x)] for x in terms}
+        return linear_model(self.rows, own, self._scales.min(), {}, {}, self.wording_of(terms))
 
     @cached_property
     def rows(self) -> LinearRows:
@@ -146,7 +160,7 @@ class Regression(LinearTest):
 
     @cached_property
     def _posterior(self) -> ZellnerPosterior:
-        return ZellnerPosterior(self.design, self.scale)
+        return ZellnerPosterior(self.design, self._scales)
 
     def conditionals(self, masks: Array, shares: Array, rows: Array) -> Conditionals:
         return self._posterior.conditionals(masks, shares, rows)

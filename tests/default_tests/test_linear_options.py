@@ -78,6 +78,27 @@ def test_a_scale_for_each_term():
     assert "0.5 for fixed effects (but 2 for a)" in result.report()
 
 
+def test_a_scale_for_each_slope():
+    data = DATA.assign(v=DATA.v + DATA.u)
+    result = bf.regression("y ~ u + w + v", data, scale={"v": 0.05, "u": 2})
+    assert result.bf("w", "H0") == pytest.approx(bf.regression("y ~ w", data).bf10)
+    x, y = (own - own.mean(axis=0) for own in (data[["u", "v"]].to_numpy(), data.y.to_numpy()))
+    prior = np.outer([2, 0.05], [2, 0.05]) * np.linalg.inv(x.T @ x)
+    g = np.geomspace(0.1, 1e9, 300)
+    whole = np.eye(36) + g[:, None, None] * (x @ prior @ x.T)
+    solved = np.linalg.solve(whole, y)
+    terms = (solved @ y / (y @ y)) ** -17.5 / np.sqrt(np.linalg.det(whole))
+    terms *= stats.invgamma.pdf(g, 0.5, scale=18) * g * np.log(g[1] / g[0])
+    assert result.bf("u + v", "H0") == pytest.approx(terms.sum(), rel=1e-6)
+    means = terms / terms.sum() @ (g[:, None] * solved @ x @ prior)
+    assert result.effects("u + v")["mean"].to_numpy() == pytest.approx(means, abs=1e-4)
+    drawn = result.posterior("u + v")["posterior"]["beta_effect"]
+    assert drawn.std(["chain", "draw"]).values == pytest.approx(
+        result.effects("u + v")["sd"].values, rel=0.06
+    )
+    assert agrees_with_its_models(result, "u + v")
+
+
 def test_weights_against_least_squares_and_the_model():
     result = bf.regression("y ~ u + a", DATA, weights="size")
     root = np.sqrt(DATA["size"].to_numpy())
@@ -157,7 +178,7 @@ def test_two_groups_in_units_agree_with_their_model(equal_var):
         (lambda: bf.regression("y ~ u + v", DATA, model_prior={"u": 1}), "keep="),
         (lambda: bf.regression("y ~ u + v", DATA, model_prior="beta"), "BetaBinomial"),
         (lambda: bf.regression("y ~ u + v", DATA, weights="w"), "not negative"),
-        (lambda: bf.regression("y ~ u + v", DATA, scale={"u": 1}), "share one scale"),
+        (lambda: bf.regression("y ~ u + v", DATA, scale={"x": 1}), "term in scale"),
         (lambda: bf.anova("y ~ a + u", DATA, scale_fixed={"u": 1}), "term in scale_fixed"),
         (lambda: bf.regression_from_stats(30, 50, 3), "percentage"),
         (lambda: bf.regression_from_stats(0.3, 4, 3), "Too few"),

@@ -8,7 +8,6 @@ import numpy as np
 
 from bfmodels.core.arrays import Array, Seed, generator
 from bfmodels.core.errors import InputError, require_positive
-from bfmodels.core.model_names import ModelNames
 from bfmodels.core.model_space import ModelSpace
 from bfmodels.core.progress import counted, working
 from bfmodels.core.wording import in_a_list
@@ -20,7 +19,7 @@ from bfmodels.default_tests.anova.planned import AnovaHypothesis
 from bfmodels.default_tests.anova.post_hoc import pairwise_tests
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.linear_posterior import Conditionals
-from bfmodels.default_tests.shared.linear_record import LinearTest
+from bfmodels.default_tests.shared.linear_record import LinearTest, scales_by_term, scales_in_words
 from bfmodels.default_tests.shared.linear_rows import LinearRows
 from bfmodels.default_tests.shared.zellner import COVARIATE_SCALE
 from bfmodels.hypotheses.hypothesis import Hypothesis
@@ -105,23 +104,16 @@ class Anova(LinearTest):
         if not hasattr(given, "keys"):
             return require_positive(name, given)
         if name == "scale_covariates":
-            raise InputError("Covariates have one joint prior, so scale_covariates is one number.")
+            raise InputError(
+                "scale_covariates is one number. For a scale on each, use regression()."
+            )
         factors = [term_name(x) for x in self.design.fixed if not self.design.is_continuous(x)]
         terms = factors if name == "scale_fixed" else [random_name(*x) for x in self.design.random]
-        known = ModelNames(terms, np.zeros(1))
-        return {
-            terms[known.term_bit(x, name)]: require_positive(f"The scale of {x}", scale)
-            for x, scale in dict(given).items()
-        }
+        return scales_by_term(given, terms, name)
 
     def _scale(self, name: str, term: str) -> float:
         own = getattr(self, name)
         return own.get(term, _SCALES[name][0]) if isinstance(own, dict) else own
-
-    def _scale_in_words(self, name: str, what: str) -> str:
-        own = getattr(self, name) if isinstance(getattr(self, name), dict) else {}
-        apart = in_a_list(f"{scale:.4g} for {term}" for term, scale in own.items())
-        return f"{self._scale(name, ''):.4g} for {what}" + f" (but {apart})" * bool(own)
 
     @property
     def title(self) -> str:
@@ -131,7 +123,11 @@ class Anova(LinearTest):
         scales = zip(
             _SCALES, ("fixed effects", "random effects", "covariates"), self._kinds, strict=True
         )
-        said = [self._scale_in_words(name, what) for name, what, is_used in scales if is_used]
+        said = [
+            scales_in_words(getattr(self, name), _SCALES[name][0], f" for {what}")
+            for name, what, is_used in scales
+            if is_used
+        ]
         return (f"the standardised effects had Cauchy priors with scale {in_a_list(said)}",)
 
     @property
@@ -189,7 +185,7 @@ class Anova(LinearTest):
         from bfmodels.default_tests.shared.linear_model import linear_model
 
         terms = self.terms_of(name)
-        covariates = [term for term in terms if self.design.is_continuous(term)]
+        covariates = dict.fromkeys(filter(self.design.is_continuous, terms), self.scale_covariates)
         factors = {
             term: self._scale("scale_fixed", term_name(term))
             for term in terms

@@ -4,7 +4,7 @@ Effects are in units of the residual sd, so their priors are proper and `where` 
 ``<term>_effect`` holds them in the data's units, and ``<term>_mean`` the marginal means.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -35,8 +35,8 @@ class _Covariates:
     def __init__(
         self,
         rows: LinearRows,
-        terms: Sequence[Term],
-        scale: float,
+        terms: Mapping[Term, float],
+        least: float,
         sigma: pt.TensorVariable,
         names: VariableNames,
     ) -> None:
@@ -48,26 +48,32 @@ class _Covariates:
         self.spreading = self.spreading @ block_diag(*map(np.linalg.inv, quoted))
         x = np.column_stack(rows.design.matrices) @ self.spreading[1:]
         x, white = x - rows.design.mean(x), rows.design.whitened(x)
-        spread = _spread(names.own("g_beta"), len(x) * scale**2)
-        root = spread * np.linalg.cholesky(np.linalg.inv(white.T @ white))
+        scales = np.repeat(list(terms.values()), [len(own) for own in labels])
+        spread = _spread(names.own("g_beta"), len(x) * least**2)
+        root = (
+            spread * (scales / least)[:, None] * np.linalg.cholesky(np.linalg.inv(white.T @ white))
+        )
         self.slopes = pm.MvNormal(names.own("beta"), np.zeros(x.shape[1]), chol=root, dims=dim)
         pm.Deterministic(name := names.own("beta_effect"), sigma * self.slopes, dims=dim)
         self.contribution = x @ self.slopes
         self.readouts = [
             replace(each, variable=name, weights=each.weights @ self.spreading)
-            for each in rows.readouts(terms, Role.EFFECT)
+            for each in rows.readouts(list(terms), Role.EFFECT)
         ]
 
 
 def linear_model(
     rows: LinearRows,
-    covariates: Sequence[Term],
+    covariates: Mapping[Term, float],
     covariate_scale: float,
     factors: Mapping[Term, float],
     random: Mapping[tuple[Term, Term], float],
     wording: Wording,
 ) -> Hypothesis:
-    """``factors`` and ``random`` give each term that has a ``g`` of its own the scale of that."""
+    """``factors`` and ``random`` give each term that has a ``g`` of its own the scale of that.
+
+    The ``covariates`` share one at the ``covariate_scale``, and are stretched from that to their own.
+    """
     design, names = rows.design, rows.design.variable_names()
     readouts, effects = [], {}
     with pm.Model(model=None) as model:

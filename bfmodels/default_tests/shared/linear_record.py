@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.errors import require_positive
 from bfmodels.core.methods import Method
 from bfmodels.core.model_names import ModelNames
 from bfmodels.core.model_space import ModelSpace
-from bfmodels.core.wording import Wording
+from bfmodels.core.wording import Wording, in_a_list
 from bfmodels.data.design_words import assumptions_of, sample_in_words, terms_in_words
 from bfmodels.data.designs import LinearDesign
 from bfmodels.data.readouts import Role
@@ -29,6 +30,21 @@ from bfmodels.results.scores import Scores
 
 # Of more elements than this, a summary takes the draws.
 _MOST_COMPUTED = 128
+
+
+def scales_by_term(given: Any, terms: Sequence[str], name: str) -> dict[str, float]:
+    known = ModelNames(terms, np.zeros(1))
+    return {
+        terms[known.term_bit(x, name)]: require_positive(f"The scale of {x}", scale)
+        for x, scale in dict(given).items()
+    }
+
+
+def scales_in_words(scale: float | Mapping[str, float], default: float, whose: str = "") -> str:
+    if not isinstance(scale, Mapping):
+        return f"{scale:.4g}{whose}"
+    apart = in_a_list(f"{own:.4g} for {term}" for term, own in scale.items())
+    return f"{default:.4g}{whose}" + f" (but {apart})" * bool(scale)
 
 
 @dataclass(frozen=True, eq=False)

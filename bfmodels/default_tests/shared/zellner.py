@@ -36,7 +36,7 @@ def log_factor(
         constant += np.log(2)
 
     def log_integrand(log_g: Array, row: Array) -> Array:
-        logs, gain = log_density_of_g(log_g, odds[row], rows[row], predictors[row], width[row])
+        logs, gain = _log_density_of_g(log_g, odds[row], rows[row], predictors[row], width[row])
         if wrong_side:
             logs += log_student_cdf(rows[row] - 1, -np.sqrt((rows[row] - 1) * gain))
         return logs
@@ -44,7 +44,7 @@ def log_factor(
     return constant + log_integrals(log_integrand, edges)
 
 
-def log_density_of_g(
+def _log_density_of_g(
     log_g: Array, odds: Any, rows: Any, predictors: Any, width: Any
 ) -> tuple[Array, Array]:
     """Of log g, up to a constant; and the odds that are left once the slopes are shrunk."""

@@ -1,10 +1,11 @@
 """The posteriors of many regressions under the Zellner-Siow prior, all at once.
 
-Given ``g`` each is normal and inverse gamma, with its slopes shrunk by ``g / (1 + g)``.
+Given ``g`` each is normal and inverse gamma, with its slopes shrunk by ``g / (1 + g)``. If the terms have
+scales of their own, each of some orthogonal directions has its own multiple of ``g``.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import softmax
@@ -12,7 +13,7 @@ from scipy.special import softmax
 from bfmodels.core.arrays import Array
 from bfmodels.data.designs import LinearDesign
 from bfmodels.default_tests.shared.linear_posterior import Conditionals
-from bfmodels.default_tests.shared.zellner import log_density_of_g
+from bfmodels.estimators.special.quadrature_1d import log_integrals
 
 _MOST_BY_QUADRATURE, _LEFT_OUT, _PICKS, _REPLICATES = 32, 1e-7, 4_096, 13
 _NODES, _NODES_OF_A_PICK = 384, 96
@@ -22,22 +23,42 @@ _BATCH_VALUES = 2**21
 @dataclass(frozen=True, eq=False)
 class _Fits:
     """For each model, the outcome along orthonormal columns, the way from those to the slopes, and
-    the residual sum of squares. A column that a model lacks has zeros."""
+    the residual sum of squares. A column that a model lacks has zeros.
+
+    The last three have an entry for each multiple of ``g``, of which there is one or one for each column.
+    """
 
     fitted: Array
     to_slopes: Array
     residuals: Array
+    stretches: Array
     counts: Array
+    explained: Array
 
-    @cached_property
-    def explained(self) -> Array:
-        return np.vecdot(self.fitted, self.fitted)
+    def given(self, owners: Array, g: Array) -> tuple[Array, Array]:
+        """For each model and ``g``: the shares of the fit that are kept, and the sum of squares that is left."""
+        own = g[..., None] * self.stretches[owners]
+        left = self.residuals[owners] + np.sum(self.explained[owners] / (1 + own), axis=-1)
+        return own / (1 + own), left
+
+
+def _shrunk(terms: Array, owners: Array, kept: Array) -> Array:
+    """The sum over the columns of ``(model, quantity, column)`` terms, each times its share."""
+    if kept.shape[1] == 1:
+        return kept * terms.sum(axis=2)[owners]
+    return np.array([terms[owner] @ own for owner, own in zip(owners, kept, strict=True)])
 
 
 @dataclass(frozen=True, eq=False)
 class ZellnerPosterior:
+    """``scales`` has one for each term."""
+
     design: LinearDesign
-    scale: float
+    scales: Array
+
+    @property
+    def _width(self) -> float:
+        return float(self.design.rows * self.scales.min() ** 2)
 
     @cached_property
     def _factor(self) -> tuple[Array, Array]:
@@ -55,22 +76,53 @@ class ZellnerPosterior:
         stacked[:, : size + 1] = factor * np.column_stack([holds, np.ones(len(masks))])[:, None]
         stacked[:, size + 1 + np.arange(size), np.arange(size)] = 1 - holds
         upper = np.linalg.qr(stacked, mode="r")
-        to_slopes = np.linalg.inv(upper[:, :-1, :-1]) * (holds / lengths[:-1])[..., None]
-        outcome = upper[..., -1] * lengths[-1]
-        return _Fits(outcome[:, :-1], to_slopes, outcome[:, -1] ** 2, holds.sum(axis=1))
+        inverse = np.linalg.inv(upper[:, :-1, :-1])
+        to_slopes, outcome = (
+            inverse * (holds / lengths[:-1])[..., None],
+            upper[..., -1] * lengths[-1],
+        )
+        fitted, residuals = outcome[:, :-1], outcome[:, -1] ** 2
+        if not np.ptp(self.scales):
+            totals = (x.sum(axis=1, keepdims=True) for x in (holds, fitted**2))
+            return _Fits(fitted, to_slopes, residuals, np.ones((len(masks), 1)), *totals)
+        own = holds * np.repeat(self.scales / self.scales.min(), widths)
+        axes, roots, _ = np.linalg.svd(upper[:, :-1, :-1] * own[:, None] @ inverse)
+        counts = np.arange(size) < holds.sum(axis=1, keepdims=True)
+        fitted = np.vecdot(axes.mT, fitted[:, None]) * counts
+        stretches = np.where(counts, roots**2, 1)
+        return _Fits(
+            fitted, to_slopes @ axes * counts[:, None], residuals, stretches, counts, fitted**2
+        )
+
+    def _log_joint(self, fits: _Fits, log_g: Array, owners: Array) -> Array:
+        """Of the data and log g, against the intercept alone."""
+        kept, left = fits.given(owners, g := np.exp(log_g))
+        gain = np.sum(fits.explained[owners] * kept, axis=-1) / left
+        cost = np.sum(
+            fits.counts[owners] * np.log1p(g[..., None] * fits.stretches[owners]), axis=-1
+        )
+        prior = np.log(self._width / (2 * np.pi)) - log_g - self._width / g
+        return ((self.design.rows - 1) * np.log1p(gain) - cost + prior) / 2
+
+    def _range(self, fits: _Fits, count: int, tail: float) -> Array:
+        """Evenly spaced logs of ``g`` for each model."""
+        columns, needed = (
+            1 + fits.counts.sum(axis=1),
+            np.sum(fits.explained / fits.stretches, axis=1),
+        )
+        high = np.log(self._width + self.design.rows * needed / fits.residuals) + tail / columns
+        return np.linspace(np.log(self._width / columns) - 4, high + 2, count, axis=1)
 
     def _nodes(self, fits: _Fits, count: int) -> tuple[Array, Array]:
-        """Evenly spaced logs of ``g`` for each model, and their weights."""
-        rows, odds = self.design.rows, fits.explained / fits.residuals
-        width, counts = rows * self.scale**2, fits.counts[:, None]
-        low, high = (
-            np.log(width / (1 + fits.counts)) - 4,
-            np.log(width + rows * odds) + 36 / (1 + fits.counts),
-        )
-        log_g = np.linspace(low, high + 2, count, axis=1)
-        return log_g, softmax(
-            log_density_of_g(log_g, odds[:, None], rows, counts, width)[0], axis=1
-        )
+        log_g = self._range(fits, count, 36)
+        return log_g, softmax(self._log_joint(fits, log_g, np.arange(len(log_g))[:, None]), axis=1)
+
+    def log_factors(self, masks: Array) -> Array:
+        parts = []
+        for own in np.array_split(masks, 1 + len(masks) * self._factor[0].size // _BATCH_VALUES):
+            fits = self._fits(own)
+            parts.append(log_integrals(partial(self._log_joint, fits), self._range(fits, 6, 50)))
+        return np.concatenate(parts) * (masks > 0)
 
     def _picked(self, masks: Array, levels: Array) -> tuple[_Fits, Array, Array]:
         """The fits, each pick's place among them, and its ``g`` at these levels of probability."""
@@ -99,22 +151,18 @@ class ZellnerPosterior:
             picks = masks[np.searchsorted(np.cumsum(shares), levels)]
             fits, owners, g = self._picked(picks, np.random.default_rng(0).permutation(levels))
             weights = np.full(_PICKS, 1 / _PICKS)
-        kept, whitened = (g / (1 + g))[:, None], rows[:, 1:] @ fits.to_slopes
-        means = (
-            rows[:, 0] * self.design.mean(self.design.y)
-            + kept * np.vecdot(whitened, fits.fitted[:, None])[owners]
+        (kept, residuals), whitened = fits.given(owners, g), rows[:, 1:] @ fits.to_slopes
+        means = rows[:, 0] * self.design.mean(self.design.y) + _shrunk(
+            whitened * fits.fitted[:, None], owners, kept
         )
-        variances = (
-            rows[:, 0] ** 2 / self.design.rows + kept * np.vecdot(whitened, whitened)[owners]
-        )
-        residuals = fits.residuals[owners] + fits.explained[owners] / (1 + g)
+        variances = rows[:, 0] ** 2 / self.design.rows + _shrunk(whitened**2, owners, kept)
         return Conditionals(weights, residuals, means, variances, replicates)
 
     def draw(self, masks: Array, rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """For each mask: the intercept and every column's slope, the residual sd, and ``g``."""
         rows, (fits, owners, g) = self.design.rows, self._picked(masks, rng.random(len(masks)))
-        residuals = fits.residuals[owners] + fits.explained[owners] / (1 + g)
-        sigma, kept = np.sqrt(residuals / rng.chisquare(rows - 1, len(g))), (g / (1 + g))[:, None]
+        kept, residuals = fits.given(owners, g)
+        sigma = np.sqrt(residuals / rng.chisquare(rows - 1, len(g)))
         rotated = rng.normal(kept * fits.fitted[owners], sigma[:, None] * np.sqrt(kept))
         parts = np.array_split(
             np.arange(len(g)), 1 + len(g) * fits.to_slopes[0].size // _BATCH_VALUES
