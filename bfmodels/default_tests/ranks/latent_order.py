@@ -23,7 +23,8 @@ _REACH, _LEAST_REACH = 6, 12
 _MOST_LATTICE, _PIECES = 600, 8
 _NOTHING = -1e200
 
-# Values ``(shift, panel, node)`` of about 1, and the log of each panel's unit.
+# Values ``(node, shift, panel)`` of about 1, and the log of each panel's unit. With the short axis
+# first, NumPy's inner loops are long.
 type _Scaled = tuple[Array, Array]
 
 
@@ -35,7 +36,7 @@ def log_probabilities(blocks: Array, shifts: Array, floor: float) -> Array:
     """
     with np.errstate(all="ignore"):
         grid = _Grid.around(typical_values(blocks, shifts, floor), shifts, floor)
-        state = np.ones((len(shifts), 1, len(NODES))), np.zeros((len(shifts), 1))
+        state = np.ones((len(NODES), len(shifts), 1)), np.zeros((len(shifts), 1))
         window, done = slice(0, 0), 0
         for first, second in blocks.tolist():
             before, done = done, done + first + second
@@ -56,8 +57,8 @@ def _moved(state: _Scaled, old: slice, new: slice) -> _Scaled:
         return state
     panels = np.arange(new.start, new.stop) - old.start
     within = np.minimum(panels, state[1].shape[1] - 1)
-    values = state[0][:, within]
-    values[:, panels > within] = 1
+    values = state[0].take(within, axis=2)
+    values[..., panels > within] = 1
     return values, state[1][:, within]
 
 
@@ -66,16 +67,15 @@ def _integrated(terms: list[_Scaled]) -> _Scaled:
     values, units = terms[0]
     if terms[1:]:
         units = np.maximum(terms[0][1], terms[1][1])
-        one, other = (x * np.exp(own - units)[..., None] for x, own in terms)
+        one, other = (x * np.exp(own - units) for x, own in terms)
         values = one + other
-    within = (values.reshape(-1, len(NODES)) @ RUNNING).reshape(*units.shape, -1)
-    masses = np.maximum(within[..., -1], 1e-100)
+    within = (RUNNING.T @ values.reshape(len(NODES), -1)).reshape(-1, *units.shape)
+    masses = np.maximum(within[-1], 1e-100)
     own = units + np.log(masses)
     totals = np.logaddexp.accumulate(own, axis=1)
-    shares = np.exp(own - totals)
-    below = -np.expm1(own - totals)
-    values = within[..., :-1] * (shares / masses)[..., None]
-    values += below[..., None]
+    values, shares = within[:-1], np.exp(own - totals)
+    values *= shares / masses
+    values += 1 - shares
     # Far out a panel is too steep for its nodes, and what they make of it must not grow.
     return values.clip(0, 1, out=values), totals
 
@@ -94,7 +94,9 @@ class _Grid:
         count = typical.shape[1]
         low = np.maximum(np.minimum(typical[:, 0] - _TAIL + 2, -np.abs(shifts) - _TAIL), floor)
         high = np.maximum(typical[:, -1] + _TAIL - 2, np.abs(shifts) + _TAIL)
-        plain = np.linspace(low, high, 2 + int(np.max(high - low) / _WIDEST_PANEL), axis=1)
+        # A value that lies among the other group is far in its own tail, which is steep.
+        widest = _WIDEST_PANEL / max(1, np.abs(shifts).max() / 2)
+        plain = np.linspace(low, high, 2 + int(np.max(high - low) / widest), axis=1)
         # At either end the values thin out, so a panel of the usual count would be too wide.
         outer = np.minimum([0, 2], count - 1)
         marks = np.unique(
@@ -130,7 +132,8 @@ class _Grid:
         for means in (self.shifts, -self.shifts):
             logs = -((nodes - means[:, None, None]) ** 2 + np.log(2 * np.pi)) / 2
             units = logs.max(axis=2)
-            found.append((np.exp(logs - units[..., None]), units + np.log(halves + 1e-300)))
+            values = np.ascontiguousarray(np.moveaxis(np.exp(logs - units[..., None]), 2, 0))
+            found.append((values, units + np.log(halves + 1e-300)))
         return found
 
     def after_every_order(self, state: _Scaled, window: slice, first: int, second: int) -> _Scaled:
@@ -138,7 +141,7 @@ class _Grid:
 
         def times(state: _Scaled, group: int) -> _Scaled:
             values, units = self._densities[group]
-            return state[0] * values[:, window], state[1] + units[:, window]
+            return state[0] * values[..., window], state[1] + units[:, window]
 
         row = [state] * (second + 1)
         for i in range(first + 1):
@@ -153,7 +156,7 @@ class _Grid:
         """One integral over the block's lowest value. The result is smooth in its log, so it is
         computed on a few wide pieces and interpolated."""
         lowest, halves = nodes_of(self.edges[:, old.start : old.stop + 1])
-        logs = np.log(np.maximum(state[0], 1e-300) * RUNNING[:, -1] * halves[..., None])
+        logs = np.log(np.moveaxis(state[0], 0, 2).clip(1e-300) * RUNNING[:, -1] * halves[..., None])
         logs = (logs + state[1][..., None]).reshape(len(logs), 1, -1)
         lowest = lowest.reshape(logs.shape)
         edges = self.edges[:, new.start : new.stop + 1]
@@ -167,7 +170,7 @@ class _Grid:
                 known = top + np.log(np.exp((terms - top[..., None]).clip(-50)).sum(axis=2))
                 parts.append(_spread_over(own, known))
         found = np.concatenate(parts, axis=1)
-        return np.exp(found[..., :-1] - found[..., -1:]), found[..., -1]
+        return np.moveaxis(np.exp(found[..., :-1] - found[..., -1:]), 2, 0), found[..., -1]
 
     def _log_block(self, lowest: Array, highest: Array, first: int, second: int) -> Array:
         """The density of a block's lowest value, with all its others below the ``highest``."""

@@ -13,6 +13,7 @@ from bfmodels.estimators.integral import Integral, solve_reduced
 from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes, too_many_modes
 from bfmodels.estimators.modes.ruggedness import LINE_POINTS
 from bfmodels.estimators.modes.scales import DRAWS, require_one_scale, require_one_scale_among
+from bfmodels.estimators.modes.seams import require_nothing_across_seams
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.routes import basins, global_search, quadrature
 from bfmodels.estimators.routes.adaptive import mass_left_out
@@ -133,6 +134,7 @@ def around_few_modes(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
     modes = _few_modes(integral, rng)
     try:
         estimate = basins.from_modes(integral.target, modes, budget=budget, rng=rng)
+        require_nothing_across_seams(integral.target, modes, estimate)
         # As where the ends of an angle cut one ridge into pieces, not all of which have a peak.
         if len(modes) > 1 and (mass_left_out(estimate) or estimate.mcse > budget.target_mcse):
             raise EstimationError("The chains do not cover the modes, so others may be missing.")
