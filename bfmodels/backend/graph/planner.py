@@ -39,6 +39,7 @@ from bfmodels.backend.graph.kernels import (
     perform,
     same_batch,
 )
+from bfmodels.backend.graph.sines import sine_and_cosine
 from bfmodels.core.arrays import Array
 
 CACHED_ELEMENTS = 2**16  # the widest array of a chunk then stays in the processor's cache
@@ -90,6 +91,7 @@ class _Planner:
         self.inputs = [_Slot(Operand(example.shape[:-1]), example) for example in examples]
         self.slots: dict[Variable, _Slot] = dict(zip(inputs, self.inputs, strict=True))
         self.steps: list[_Slot] = []
+        self._sines: dict[_Slot, _Slot] = {}
 
     def plan(self, outputs: Sequence[Variable]) -> list[_Slot]:
         for node in toposort(outputs, blockers=self.slots):
@@ -136,6 +138,10 @@ class _Planner:
             if sources[0].faithful:
                 _require_agreement(node, sources, [total])
             return [total]
+        if isinstance(scalar_op, ps.Sin | ps.Cos) and sources[0].example.dtype == "float64":
+            if sources[0] not in self._sines:
+                self._sines[sources[0]] = self._add(sine_and_cosine, sources)
+            return [self._add(itemgetter(isinstance(scalar_op, ps.Cos)), [self._sines[sources[0]]])]
         function = kernel(op, node, [source.operand for source in sources])
         result = self._add(function or _looped(node, sources), sources, node)
         if function is None:
