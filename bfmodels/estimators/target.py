@@ -11,6 +11,7 @@ from bfmodels.core.clock import check_time, seconds_left
 from bfmodels.core.errors import EstimationError
 
 MOST_DIMENSIONS = 20_000  # SciPy's Sobol directions end just above this
+MOST_SEARCHED_DIMENSIONS = 40
 _DEFAULT_WORK = 3e9  # array elements, which is a few seconds of NumPy
 _FEWEST_EVALUATIONS = 1_024
 _MOST_EVALUATIONS = 2**20

@@ -13,7 +13,7 @@ from bfmodels.core.errors import InputError, require_count, require_flag
 from bfmodels.core.methods import Method
 from bfmodels.core.progress import working
 from bfmodels.core.running import run_batches
-from bfmodels.estimators.target import Target
+from bfmodels.estimators.target import MOST_SEARCHED_DIMENSIONS, Target
 from bfmodels.inference.options import Options, method_named
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.posterior import DRAWS
@@ -75,12 +75,12 @@ def evidence_from_likelihood(
     >>> round(found.log_evidence, 1)
     -2.4
     """
-    from bfmodels.estimators.routes.global_search import MOST_DIMENSIONS, integrate_cube
+    from bfmodels.estimators.routes.global_search import integrate_cube
 
     options = Options(method_named(method, (Method.AUTO, Method.GLOBAL)), target_mcse, max_time)
-    if require_count("ndim", ndim) > MOST_DIMENSIONS:
+    if require_count("ndim", ndim) > MOST_SEARCHED_DIMENSIONS:
         raise InputError(
-            f"ndim is {ndim:,} and the limit is {MOST_DIMENSIONS}. Write a PyMC model, or sample "
+            f"ndim is {ndim:,} and the limit is {MOST_SEARCHED_DIMENSIONS}. Write a PyMC model, or sample "
             "it and use evidence_from_draws()."
         )
     most = np.inf if max_evaluations is None else require_count("max_evaluations", max_evaluations)

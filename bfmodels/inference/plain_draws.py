@@ -64,7 +64,7 @@ def evidence_from_draws(
     >>> round(evidence_from_draws(draws, log_density, lower=0, upper=1).log_evidence, 2)
     -2.4
     """
-    from bfmodels.estimators.modes.scales import require_one_scale
+    from bfmodels.estimators.modes.hidden import require_no_hidden_mass
     from bfmodels.estimators.routes.basins import from_trace
 
     options = Options(method_named(method, FROM_DRAWS), target_mcse, max_time)
@@ -95,7 +95,7 @@ def evidence_from_draws(
     budget, rng = options.budget, generator(random_seed)
     with time_limit(max_time), np.errstate(all="ignore"):
         found = from_trace(target, Trace(released), method=options.method, budget=budget, rng=rng)
-        require_one_scale(target, found)
+        require_no_hidden_mass(target, found)
     note = "log_density is taken to include all constants of a proper prior and the likelihood."
     return Evidence(
         found.log_value, found.mcse, found.method, diagnostics=found.diagnostics, notes=(note,)

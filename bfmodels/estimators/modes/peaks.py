@@ -225,7 +225,7 @@ def _widths(
 def joined(
     target: Target,
     peak: Array,
-    height: float,
+    height: Array | float,
     others: Array,
     heights: Array,
     depth: float = _VALLEY_DEPTH,

@@ -9,7 +9,6 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
-from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.modes.peaks import climb, laplace
 from bfmodels.estimators.target import HiddenMassError, Target
 
@@ -17,16 +16,10 @@ DRAWS, _DILATED = 256, 24
 _OUTWARD, _INWARD = np.geomspace(1.5, 3_000, 24), (0.15, 0.5)
 _INNER_WORK, _MOST_INNER = 1e7, 16_384
 _LEAST_DIP, _LEAST_SHARE = 1.0, 5e-4
-_STEPS, _MOST_DIMENSIONS = 40, 40
+_STEPS = 40
 
 
-def require_one_scale(target: Target, estimate: Estimate) -> None:
-    if 0 < target.dim <= _MOST_DIMENSIONS and target.allowance > 4_096:
-        rng = np.random.default_rng(0)
-        require_one_scale_among(target, estimate.resample(DRAWS, rng), estimate.log_value, rng)
-
-
-def require_one_scale_among(
+def require_one_scale(
     target: Target, draws: Array, log_total: float, rng: np.random.Generator
 ) -> None:
     if len(draws) <= target.dim:

@@ -31,7 +31,6 @@ from bfmodels.estimators.special.nested_sample import NestedSample
 from bfmodels.estimators.special.sobol import UniformPoints
 from bfmodels.estimators.target import Budget, Target
 
-MOST_DIMENSIONS = 40
 _PRIOR_POINTS = 8_192
 _REPLICATES, _FIRST_SIZE, _LAST_SIZE = 16, 512, 2**15
 _MOST_POPULATIONS = 6

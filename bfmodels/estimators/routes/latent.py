@@ -30,12 +30,12 @@ from bfmodels.estimators.latent.outer_sampling import COSTLY, MOST_OUTER, MOST_W
 from bfmodels.estimators.latent.proposal import OuterProposal
 from bfmodels.estimators.latent.weights import Weigher
 from bfmodels.estimators.modes.peaks import Mode
-from bfmodels.estimators.routes.global_search import MOST_DIMENSIONS, integrate_globally, is_rugged
-from bfmodels.estimators.target import Budget
+from bfmodels.estimators.routes.global_search import integrate_globally, is_rugged
+from bfmodels.estimators.target import MOST_SEARCHED_DIMENSIONS, Budget
 
 FEWEST_LATENT = 16
 _TOO_MANY_TO_SEARCH = (
-    f'method="global" takes up to {MOST_DIMENSIONS} parameters, or a few beside a Gaussian block of '
+    f'method="global" takes up to {MOST_SEARCHED_DIMENSIONS} parameters, or a few beside a Gaussian block of '
     'any size under normal data. Use method="auto".'
 )
 _PRIOR_POINTS, _MOST_REFITS = 32, 60

@@ -44,10 +44,12 @@ class _Grids:
         points = rng.choice(np.concatenate(self.points), size, p=weights / weights.sum())
         # Metropolis steps take the points off the grid.
         spread = np.ptp(np.quantile(points, [0.3, 0.7], axis=0), axis=0)
+        heights = self.target(points).copy()
         for _ in range(6):
             moved = points + 0.4 * rng.standard_normal(points.shape) * spread
-            accepted = np.log(rng.random(size)) < self.target(moved) - self.target(points)
-            points[accepted] = moved[accepted]
+            there = self.target(moved)
+            accepted = np.log(rng.random(size)) < there - heights
+            points[accepted], heights[accepted] = moved[accepted], there[accepted]
         return points
 
     def log_means(self, log_functions: Callable[[Array], Array]) -> list[Average]:

@@ -10,10 +10,10 @@ from bfmodels.core.errors import EstimationError, ModelError
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import Integral, solve_reduced
+from bfmodels.estimators.modes.hidden import require_no_hidden_mass
 from bfmodels.estimators.modes.peaks import Mode, Starts, locate_modes, too_many_modes
 from bfmodels.estimators.modes.ruggedness import LINE_POINTS
-from bfmodels.estimators.modes.scales import DRAWS, require_one_scale, require_one_scale_among
-from bfmodels.estimators.modes.seams import require_nothing_across_seams
+from bfmodels.estimators.modes.scales import DRAWS, require_one_scale
 from bfmodels.estimators.populations.labels import Labels
 from bfmodels.estimators.routes import basins, global_search, quadrature
 from bfmodels.estimators.routes.adaptive import mass_left_out
@@ -39,7 +39,7 @@ def on_the_easiest_form(run: Run) -> Run:
         def solve(reduced: Integral) -> Estimate:
             estimate = run(reduced, budget, rng)
             if estimate.method != Method.GLOBAL:
-                require_one_scale(reduced.target, estimate)
+                require_no_hidden_mass(reduced.target, estimate)
             return estimate
 
         return solve_reduced(integral, integral.reductions, solve, rng)
@@ -134,7 +134,6 @@ def around_few_modes(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
     modes = _few_modes(integral, rng)
     try:
         estimate = basins.from_modes(integral.target, modes, budget=budget, rng=rng)
-        require_nothing_across_seams(integral.target, modes, estimate)
         # As where the ends of an angle cut one ridge into pieces, not all of which have a peak.
         if len(modes) > 1 and (mass_left_out(estimate) or estimate.mcse > budget.target_mcse):
             raise EstimationError("The chains do not cover the modes, so others may be missing.")
@@ -148,7 +147,7 @@ def around_few_modes(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
             np.random.default_rng(0).standard_normal((DRAWS, integral.target.dim))
         )
         rough = rough[np.isfinite(integral.target(rough))]
-        require_one_scale_among(integral.target, rough, modes[0].log_mass, np.random.default_rng(0))
+        require_one_scale(integral.target, rough, modes[0].log_mass, np.random.default_rng(0))
         raise
 
 

@@ -14,6 +14,7 @@ from bfmodels.estimators.routes import basins, global_search, quadrature, runs
 from bfmodels.estimators.routes.groups import integrate_groups
 from bfmodels.estimators.routes.latent import integrate_latent
 from bfmodels.estimators.target import (
+    MOST_SEARCHED_DIMENSIONS,
     Budget,
     HiddenMassError,
     ManyModesError,
@@ -87,7 +88,7 @@ _has_sound_trace = _unless(lambda x: not x.trace or x.trace.is_poor, "a sound tr
 _improper = _unless(
     lambda x: x.prior and not x.may_diverge, "it starts from draws of a proper prior"
 )
-_cannot_search = _first_reason(_improper, _up_to(global_search.MOST_DIMENSIONS))
+_cannot_search = _first_reason(_improper, _up_to(MOST_SEARCHED_DIMENSIONS))
 _smooth = _unless(global_search.is_rugged, "no parameter shows many modes")
 _GLOBAL = Route("global", {Method.GLOBAL}, _cannot_search, runs.globally, is_last=True)
 _BRIEF = Route("brief global", {_AUTO}, _cannot_search, partial(runs.globally, on_trial=True))
