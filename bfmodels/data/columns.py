@@ -104,6 +104,12 @@ def as_numbers(values: Any, name: str) -> Array:
     return np.array([_number(value, name) for value in array.ravel()]).reshape(array.shape)
 
 
+def precision_of(*columns: Any) -> float:
+    """The coarsest machine epsilon among the types in which the columns came."""
+    types = [np.asarray(each).dtype for each in columns]
+    return max(float(np.finfo(x).eps) for x in (*types, np.dtype(float)) if x.kind == "f")
+
+
 def require_finite(values: Array, name: str) -> None:
     if np.isinf(values).any():
         raise InputError(f"{name} holds an infinite value. Remove or correct it.")

@@ -10,7 +10,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.core.variable_names import VariableNames
-from bfmodels.data.columns import as_numbers, dropped_rows_note, require_usable_units
+from bfmodels.data.columns import as_numbers, dropped_rows_note, precision_of, require_usable_units
 from bfmodels.data.contrasts import Contrasts
 from bfmodels.data.duplicates import require_no_copied_rows
 from bfmodels.data.formulas import Formula, Product, backtick_hint, parse_formula
@@ -69,6 +69,10 @@ class Frame:
     table: Table
     used: Array
     notes: tuple[str, ...]
+
+    @property
+    def outcome_precision(self) -> float:
+        return precision_of(*(self.table[name] for name, _ in _sources([self.formula.response])))
 
     def rows_with(self, outcomes: Array) -> Rows:
         return Rows.of(self.table.index, self.table.columns(len(self.used)), self.used, outcomes)

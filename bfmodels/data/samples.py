@@ -7,8 +7,8 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
-from bfmodels.data.columns import as_numbers, dropped_rows_note, require_usable_units
-from bfmodels.data.frames import read_frame
+from bfmodels.data.columns import as_numbers, dropped_rows_note, precision_of, require_usable_units
+from bfmodels.data.frames import Frame, read_frame
 from bfmodels.data.labels import Factor, declared_labels, is_ordered, level_position, listed
 from bfmodels.data.ordinal import as_positions, positions_in
 from bfmodels.data.statistics import Layout, label_of, on_the_same_labels, paired_samples, sample_of
@@ -24,7 +24,8 @@ class Samples:
     """One sample (also of paired differences) or two, with observations on the first axis.
 
     ``labels`` name what is compared. ``arrival`` is each observation's place in the order of the rows.
-    ``operands`` are the sizes of the numbers that each difference was taken from.
+    ``operands`` are the sizes of the numbers that each difference was taken from, and ``precision``
+    is the machine epsilon of their type.
     """
 
     groups: list[Array]
@@ -33,6 +34,7 @@ class Samples:
     notes: tuple[str, ...] = ()
     arrival: list[Array] | None = None
     operands: Array | None = None
+    precision: float = float(np.finfo(float).eps)
 
     @property
     def kind(self) -> str:
@@ -70,9 +72,15 @@ def read_samples(
             raise InputError(
                 "dim= and check_codes= are for samples, so they do not go with a formula."
             )
-        return _from_formula(
-            x, y if data is None else data, reference, subject, paired, are_ordinal
+        frame = read_frame(
+            x,
+            y if data is None else data,
+            outcome=Reading.AS_FOUND if are_ordinal else Reading.NUMBERS,
+            predictors=Reading.LABELS,
+            subject=subject,
         )
+        samples = _from_frame(x, frame, reference, paired)
+        return replace(samples, precision=frame.outcome_precision)
     if data is not None or reference is not None or subject is not None:
         raise InputError(f"data=, reference= and subject= go with {_FORMULA_CALL}.")
     if dim is not None:
@@ -81,7 +89,7 @@ def read_samples(
         if declared_labels(x) != declared_labels(y):
             raise InputError("x and y must have the same ordered categories.")
         x, y, check_codes = as_positions(x), as_positions(y), False
-    return _from_arrays(x, y, paired, check_codes)
+    return replace(_from_arrays(x, y, paired, check_codes), precision=precision_of(x, y))
 
 
 def _from_arrays(x: Any, y: Any, paired: bool, check_codes: bool) -> Samples:
@@ -141,13 +149,9 @@ def _without_missing(samples: Samples) -> Samples:
     return replace(samples, groups=kept, notes=(*samples.notes, *dropped_rows_note(dropped)))
 
 
-def _from_formula(
-    text: str, data: Any, reference: Any, subject: str | None, paired: bool, are_ordinal: bool
-) -> Samples:
-    outcome = Reading.AS_FOUND if are_ordinal else Reading.NUMBERS
-    frame = read_frame(text, data, outcome=outcome, predictors=Reading.LABELS, subject=subject)
+def _from_frame(text: str, frame: Frame, reference: Any, paired: bool) -> Samples:
     frame.require_plain_outcome("This test")
-    terms, values = frame.terms, frame.outcome
+    terms, values, subject = frame.terms, frame.outcome, frame.subject
     if isinstance(values, Factor):
         values = positions_in(values, frame.formula.response.name, frame.outcome_is_ordered)
     if terms.random or [len(term) for term in terms.fixed] not in ([], [1]):
@@ -183,9 +187,9 @@ def _from_formula(
         for x in (group.levels[1 - base], group.levels[base])
     )
     samples = Samples([values[each] for each in rows], labels, notes=frame.notes, arrival=rows)
-    if frame.subject is None:
+    if subject is None:
         return samples
-    return _by_subject(samples, rows, terms.columns[frame.subject].codes, frame.subject)
+    return _by_subject(samples, rows, terms.columns[subject].codes, subject)
 
 
 def _by_subject(samples: Samples, rows: list[Array], codes: Array, subject: str) -> Samples:

@@ -15,7 +15,7 @@ _MEAN = re.compile(r"\b(mean|average|avg)\b", re.IGNORECASE)
 _OTHER_SUMMARY = re.compile(r"median|s\.?[de]\.?|std?(dev)?|count|n|min|max|\d\d%", re.IGNORECASE)
 _FOOT = 8  # rows in which to look for a label
 _CHANCE = 1e-4
-_ROUNDING = 5e-3
+_ROUNDING, _LAST_DIGIT = 5e-3, 1e-6
 _FEWEST_PARTS = 3
 
 
@@ -54,13 +54,15 @@ def require_no_summary_row(
 def _is_the_sum(values: Array, row: int) -> bool:
     """To the last digit, where a value like the others would hardly ever be."""
     value = values[row]
-    if not value or abs(np.nansum(values) - 2 * value) > 1e-6 * abs(value):
+    if not value or abs(np.nansum(values) - 2 * value) > _LAST_DIGIT * abs(value):
         return False
     others = np.delete(values, row)
     others = others[np.abs(others) > 0]
     if len(others) < _FEWEST_PARTS:
         return False
-    step = np.diff(np.unique([0, value, *np.unique(others)])).min()
+    gaps = np.diff(np.unique(np.r_[0, value, others]))
+    # Differences that are equal on paper lie a rounding error apart, which is no step of their scale.
+    step = gaps.min(where=gaps > _LAST_DIGIT * abs(value), initial=abs(value))
     scale = max(others.std(), step)
     density = 0.37 / scale / (1 + ((value - others.mean()) / scale) ** 2 / 3) ** 2  # Student's t(3)
     return bool(step * density < _CHANCE)

@@ -103,7 +103,8 @@ class Details:
     """Both mappings may fill on demand, so that a million models cost nothing until asked for.
 
     ``notes`` go into paragraphs too, and the ``legend`` only below a table. ``averaged`` are the
-    quantities of a file, which holds too few hypotheses to average them anew.
+    quantities of a file, which holds too few hypotheses to average them anew. ``counted`` is
+    what a sequential analysis adds.
     """
 
     entries: Mapping[str, Entry]
@@ -117,6 +118,7 @@ class Details:
     averaged: Mapping[Role, Sequence[Quantity]] | None = None
     hides_people: bool = False
     stored_arms: Sequence[Arm] = ()
+    counted: str = "observations"
 
     @property
     def arms(self) -> Sequence[Arm]:

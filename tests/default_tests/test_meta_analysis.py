@@ -156,6 +156,7 @@ def test_a_table_as_users_have_it(tmp_path):
     result = bf.meta_analysis("g | se(`s e`) ~ 1", data, labels="trial")
     assert result.probabilities == pytest.approx(dict(bf.meta_analysis(*FEW).probabilities))
     assert list(result.studies().index) == ["Hart $1", "Rao (1)", "Rao (2)"]
+    assert result.sequential().plot().get_xlabel() == "Studies"
     curve = result.sequential().log_bf("random H1", "random H0")
     assert float(curve.sel(n=2)) == pytest.approx(
         bf.meta_analysis("g", "s e", data=data[:3]).log_bf("random H1", "random H0")

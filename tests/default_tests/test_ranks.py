@@ -206,3 +206,28 @@ def test_kendall_against_jasp_and_a_plain_integral():
 def test_bad_input(call, cause):
     with pytest.raises(bf.InputError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, float])
+@pytest.mark.parametrize("offset", [0, 80])
+def test_ties_on_paper_are_ties_in_any_float(dtype, offset):
+    tenths = np.array([[13, 27, 51, 94, 33, 9], [10, 30, 48, 91, 32, 10]])
+    x, y = (tenths / 10 + offset).astype(dtype)
+    long = pd.DataFrame({"v": np.r_[y, x], "time": np.repeat(["a", "b"], 6), "id": [*range(6)] * 2})
+    found = [
+        bf.signed_rank_test(x, y),
+        bf.signed_rank_test(pd.Series(x), y.astype(float)),
+        bf.signed_rank_test("v ~ time", data=long, subject="id"),
+        bf.signed_rank_test((np.subtract(*tenths) / 10 + 5.1).astype(dtype), mu=5.1),
+    ]
+    if dtype is float or not offset:
+        found.append(bf.signed_rank_test(x - y))
+    assert [each.bf10 for each in found] == pytest.approx(
+        [bf.signed_rank_test(*tenths).bf10] * len(found)
+    )
+
+
+def test_values_as_dense_as_their_floats_keep_their_order():
+    steps = np.random.default_rng(0).poisson([[20], [18]], (2, 60))
+    dense = (2.0**20 + steps / 8).astype(np.float32)
+    assert bf.mann_whitney_test(*dense).bf10 == pytest.approx(bf.mann_whitney_test(*steps).bf10)

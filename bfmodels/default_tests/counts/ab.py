@@ -14,6 +14,7 @@ from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effect_record import EffectTest
 from bfmodels.default_tests.shared.effects import Effect, EffectLine, Interval
 from bfmodels.estimators.error_model import OBSERVATION_ROUNDING
+from bfmodels.estimators.special.concave import modes_between, one_of_each_row
 from bfmodels.estimators.special.quadrature_1d import log_integrals
 from bfmodels.hypotheses.bell_prior import BellPrior
 from bfmodels.hypotheses.hypothesis import Hypothesis
@@ -148,15 +149,11 @@ class AbTest(EffectTest):
         return log_expit(odds) @ self.hits + log_expit(-odds) @ self._misses - beta**2 / 2
 
     def _peak(self, psi: Array) -> tuple[Array, Array]:
-        """The mode and width of beta given psi. Its log density is concave, so bisection is safe."""
-        offsets = psi[:, None] * _SIGNS
-        high = np.abs(psi) + 40
-        low = -high
-        for _ in range(32 + int(np.log2(1 + np.abs(psi).max()))):
-            mode = (low + high) / 2
-            rising = self.hits.sum() - expit(mode[:, None] + offsets) @ self.sizes > mode
-            low = np.where(rising, mode, low)
-            high = np.where(rising, high, mode)
+        """The mode and width of beta given psi. Its log density is concave."""
+        offsets, far = psi[:, None] * _SIGNS, np.abs(psi) + 40
+        mode = modes_between(
+            lambda x: self.hits.sum() - expit(x[:, None] + offsets) @ self.sizes > x, -far, far
+        )
         rates = expit(mode[:, None] + offsets)
         return mode, (1 + (rates * (1 - rates)) @ self.sizes) ** -0.5
 
@@ -171,8 +168,7 @@ class AbTest(EffectTest):
         mode, width = self._peak(effects)
         steps = np.arange(-70, 70) + rng.random((len(effects), 1))
         grid = mode[:, None] + width[:, None] * steps / 10
-        logs = self._log_joint(grid, effects[:, None])
-        beta = grid[np.arange(len(effects)), np.argmax(logs + rng.gumbel(size=grid.shape), axis=1)]
+        beta = one_of_each_row(grid, self._log_joint(grid, effects[:, None]), rng)
         return _rates(beta, effects)
 
     def draw_data(self, prior: Variables, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -7,32 +7,26 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bfmodels.core.arrays import Array
+from bfmodels.estimators.special.beta import binomial_log_ratio
+from bfmodels.estimators.special.concave import modes_between
 from bfmodels.estimators.special.panels import RUNNING, nodes_of
 from bfmodels.estimators.special.quadrature_1d import log_integrals
 from bfmodels.estimators.special.quantiles import SCORE_WEIGHTS, of_density
 
 _STEPS = np.array([-9.0, -3, 0, 3, 9])
 _PANELS = np.linspace(-9, 9, 13)
-_BISECTIONS = 48
 
 
 def _log_likelihood(hits: Array, sizes: Array, odds: Array) -> Array:
     """From its top, so that large counts keep their digits. Half a count stands in for none."""
-    mode = logit((hits + 0.5) / (sizes + 1))
-    shift, rate = odds - mode, expit(mode)
-    near = np.log1p(rate * np.expm1(np.clip(shift, -1, 1)))
-    far = np.logaddexp(0, odds) - np.logaddexp(0, mode)
-    return hits * shift - sizes * np.where(np.abs(shift) < 1, near, far)
+    return binomial_log_ratio(hits, sizes, odds, logit((hits + 0.5) / (sizes + 1)))
 
 
 def _peak(hits: Array, sizes: Array, level: Array, spread: float) -> tuple[Array, Array]:
     """The mode and width of the log odds under a normal prior. Its log density is concave."""
     own = logit((hits + 0.5) / (sizes + 1))
     low, high = np.minimum(level, own) - 10 * spread, np.maximum(level, own) + 10 * spread
-    for _ in range(_BISECTIONS):
-        mode = (low + high) / 2
-        is_rising = hits - sizes * expit(mode) > (mode - level) / spread**2
-        low, high = np.where(is_rising, mode, low), np.where(is_rising, high, mode)
+    mode = modes_between(lambda x: hits - sizes * expit(x) > (x - level) / spread**2, low, high)
     return mode, (sizes * expit(mode) * expit(-mode) + spread**-2) ** -0.5
 
 

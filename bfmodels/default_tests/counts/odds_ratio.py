@@ -11,6 +11,7 @@ from scipy.special import betainc, expit
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.beta import log_beta_masses, log_density_of_odds, peak_of_odds
+from bfmodels.estimators.special.concave import modes_between, one_of_each_row
 from bfmodels.estimators.special.functions import log_difference
 from bfmodels.estimators.special.quadrature_1d import draw_from, edges_around, log_integrals
 from bfmodels.estimators.special.quantiles import of_density
@@ -55,11 +56,8 @@ class OddsRatio:
     def _peak(self, ratios: Array) -> tuple[Array, Array]:
         """Of the first row's log odds given each ratio. Its log density is concave."""
         sizes, shifts = self.cells.sum(axis=1), ratios[:, None] * [0, 1]
-        low, high = -np.abs(ratios) - 40, np.abs(ratios) + 40
-        for _ in range(40):
-            mode = (low + high) / 2
-            is_rising = expit(mode[:, None] - shifts) @ sizes < self.cells[:, 0].sum()
-            low, high = np.where(is_rising, mode, low), np.where(is_rising, high, mode)
+        far, hits = np.abs(ratios) + 40, self.cells[:, 0].sum()
+        mode = modes_between(lambda x: expit(x[:, None] - shifts) @ sizes < hits, -far, far)
         odds = mode[:, None] - shifts
         return mode[:, None], ((expit(odds) * expit(-odds)) @ sizes + 0.1)[:, None] ** -0.5
 
@@ -84,10 +82,8 @@ class OddsRatio:
         ratios = draw_from(self.log_density, self._edges(side), DRAWS, rng)
         mode, width = self._peak(ratios)
         grid = mode + width * (np.arange(-100, 100) + rng.random((DRAWS, 1))) / 10
-        picks = np.argmax(
-            self._log_joint(grid, ratios[:, None]) + rng.gumbel(size=grid.shape), axis=1
-        )
-        odds = grid[np.arange(DRAWS), picks, None] - ratios[:, None] * [0, 1]
+        first = one_of_each_row(grid, self._log_joint(grid, ratios[:, None]), rng)
+        odds = first[:, None] - ratios[:, None] * [0, 1]
         return (
             expit(odds[..., None] * [1, -1])
             * rng.gamma(self.cells.sum(axis=1), size=odds.shape)[..., None]

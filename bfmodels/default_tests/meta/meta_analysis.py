@@ -101,6 +101,7 @@ def meta_analysis(
 @dataclass(frozen=True, eq=False)
 class MetaAnalysis(DefaultTest):
     settings = ("scale", "location", "heterogeneity_scale")
+    counted = "studies"
 
     studies: Studies
     prior: BellPrior

@@ -28,10 +28,15 @@ class Ranks:
 
     @classmethod
     def of(cls, values: Array, is_first: Array, rounding: Array, signed: bool) -> "Ranks":
-        """Neighbours that differ by no more than their ``rounding`` are tied."""
+        """A run of neighbours is tied if all of it lies within their ``rounding``. A longer run is
+        of values that are only dense, among which none but equal ones are tied."""
         order = np.argsort(values, kind="stable")
-        allowed = rounding[order]
-        owners = np.cumsum(np.r_[0, np.diff(values[order]) > allowed[1:] + allowed[:-1]])
+        values, allowed = values[order], rounding[order]
+        starts = np.r_[True, np.diff(values) > allowed[1:] + allowed[:-1]]
+        first, last = np.flatnonzero(starts), np.flatnonzero(np.roll(starts, -1))
+        is_dense = values[last] - values[first] > allowed[first] + allowed[last]
+        starts[1:] |= is_dense[np.cumsum(starts)[1:] - 1] & (np.diff(values) > 0)
+        owners = np.cumsum(starts) - 1
         counts = np.bincount(2 * owners + ~is_first[order], minlength=2 * owners[-1] + 2)
         return cls(counts.reshape(-1, 2), signed)
 

@@ -28,8 +28,8 @@ from bfmodels.results.marginal import Marginal
 from bfmodels.results.scores import Scores
 
 MOST_VALUES = 200_000
-# Two sums that are equal on paper differ by up to this share of their operands.
-_ROUNDING = 2 * np.finfo(float).eps
+# A value may be a difference that the user took, which loses up to this share of its digits.
+_LOST_DIGITS = 0.3
 
 
 def mann_whitney_test(
@@ -123,6 +123,16 @@ def signed_rank_test(
     return RankTest.of(samples, require_number("mu", mu), scale).compare()
 
 
+def _rounding(values: Array, samples: Samples, mu: float) -> Array:
+    """How far each value may lie from what it is on paper. Whole numbers are exact."""
+    if not np.any(values % 1):
+        return np.zeros(len(values))
+    operands = np.abs(values) if samples.operands is None else samples.operands
+    lost = min(samples.precision, float(np.finfo(np.float32).eps)) ** (1 - _LOST_DIGITS)
+    stored = samples.precision / 2 * operands + 2 * np.finfo(float).eps * (operands + abs(mu))
+    return stored + lost * np.minimum(np.abs(values), np.ptp(values))
+
+
 @dataclass(frozen=True, eq=False)
 class RankTest(EffectTest):
     """The arrays have an entry for each observation, in the order in which they came. A signed test's
@@ -149,8 +159,7 @@ class RankTest(EffectTest):
         values = np.empty(len(owners))
         for number, group in enumerate(samples.groups):
             values[owners == number] = group
-        operands = np.abs(values) if samples.operands is None else samples.operands
-        rounding, is_first = _ROUNDING * (operands + abs(mu)), owners == 0
+        rounding, is_first = _rounding(values, samples, mu), owners == 0
         if len(samples.groups) == 1:
             values, is_first = np.abs(values - mu), values > mu
             if zeros := int(np.sum(values <= rounding)):

@@ -76,10 +76,6 @@ class Study(ABC):
         """The same from a comparison for each study and look."""
         return np.array([[x.log_bf(self.alternative, "H0") for x in looks] for looks in studies])
 
-    @property
-    def groups(self) -> int:
-        return 1 if self.options.get("paired") or self.options.get("one_sample") else 2
-
 
 class OneEffectStudy(Study):
     """Its effect is one number in the open ``effect_range``, or has a design prior."""

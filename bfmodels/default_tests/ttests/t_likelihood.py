@@ -10,6 +10,7 @@ from scipy.special import logsumexp, softmax
 from bfmodels.core.arrays import Array
 from bfmodels.default_tests.shared.effects import EffectLine
 from bfmodels.default_tests.shared.zellner import log_factor
+from bfmodels.estimators.special.concave import one_of_each_row
 from bfmodels.estimators.special.functions import log_difference
 from bfmodels.estimators.special.quadrature_1d import interpolated, log_integrals
 from bfmodels.hypotheses.bell_prior import BellPrior
@@ -181,12 +182,12 @@ def draw_sigma(
         logs = (statistics.each_log_ratio(grid) + statistics.log_weights)[
             np.abs(effects[:, None] - grid).argmin(axis=1)
         ]
-        component = np.argmax(logs + rng.gumbel(size=logs.shape), axis=1)
+        component = one_of_each_row(np.arange(logs.shape[1]), logs, rng)
     tilt = statistics.tilt(effects)[np.arange(len(effects)), component, None]
     degrees = statistics.df[0] + 1
     mode = np.sqrt(degrees) * np.exp(np.arcsinh(tilt / (2 * np.sqrt(degrees))))
     shifts = (np.arange(-120, 50) + rng.random(tilt.shape)) / 10 / np.sqrt(mode**2 + degrees)
     logs = degrees * (shifts - np.expm1(shifts)) - (mode * np.expm1(shifts)) ** 2 / 2
-    chosen = shifts[np.arange(len(effects)), np.argmax(logs + rng.gumbel(size=logs.shape), axis=1)]
+    chosen = one_of_each_row(shifts, logs, rng)
     total = errors * np.sqrt(statistics.size * (statistics.df + statistics.t**2))
     return total[component] / (mode[:, 0] * np.exp(chosen))

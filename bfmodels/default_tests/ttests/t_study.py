@@ -21,6 +21,10 @@ class TStudy(OneEffectStudy):
     test_options: ClassVar[tuple[str, ...]] = ("scale", "prior", "interval")
     design_options: ClassVar[tuple[str, ...]] = ("paired", "one_sample", "standardized")
 
+    @property
+    def groups(self) -> int:
+        return 1 if self.options.get("paired") or self.options.get("one_sample") else 2
+
     def moments(
         self, effects: Array, looks: Array, rng: np.random.Generator, sd: float = 1
     ) -> Iterator[Moments]:

@@ -3,20 +3,27 @@
 import math
 
 import numpy as np
-from scipy.special import betainc, betaincc, logit
+from scipy.special import betainc, betaincc, expit, log_expit, logit
 
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.special.functions import log_gamma_ratio
 from bfmodels.estimators.special.quadrature_1d import edges_around, log_integrals
 
 
+def binomial_log_ratio(
+    hits: Array | float, sizes: Array | float, odds: Array, base: Array | float
+) -> Array:
+    """Of the likelihood at these log odds to that at ``base``. Near it, large counts keep their digits."""
+    shift = odds - base
+    near = np.log1p(expit(base) * np.expm1(np.clip(shift, -1, 1)))
+    far = np.logaddexp(log_expit(-base), log_expit(base) + shift)
+    return hits * shift - sizes * np.where(np.abs(shift) < 1, near, far)
+
+
 def log_density_of_odds(a: float, b: float, x: Array) -> Array:
-    """Beta's density on the log odds, measured from its mode so that large counts keep their digits."""
-    mode = math.log(a / b)
+    """Beta's density on the log odds, measured from its mode."""
     top = -log_gamma_ratio([a, b], [a + b], [(0, a, -a), (0, b, -b), (0, a + b, a + b)])
-    rise = np.logaddexp(math.log(b / (a + b)), math.log(a / (a + b)) + x - mode)
-    near = np.log1p(a / (a + b) * np.expm1(np.clip(x - mode, -1, 1)))
-    return top + a * (x - mode) - (a + b) * np.where(np.abs(x - mode) < 1, near, rise)
+    return top + binomial_log_ratio(a, a + b, x, math.log(a / b))
 
 
 def peak_of_odds(a: float, b: float) -> tuple[float, float]:

@@ -55,6 +55,7 @@ def write_comparison(scores: Scores, details: Details, path: Any, include_data: 
         "title": details.title,
         "notes": details.notes,
         "legend": details.legend,
+        "counted": details.counted,
         "parts": list(scores.parts),
         "entries": {n: _words_of(details.entries[names[n]]) for n in {0, *best}},
     }
@@ -141,5 +142,6 @@ def read_comparison(metadata: Mapping[str, Any], groups: Groups) -> tuple[Scores
         legend=tuple(metadata.get("legend", ())),
         averaged=Known.restored(metadata.get("averaged"), groups.get("averaged")).quantities
         or None,
+        counted=metadata.get("counted", Details.counted),
         stored_arms=[Arm(*each) for each in metadata.get("arms", ())],
     )

@@ -105,7 +105,7 @@ def plot_inclusion(request: Request) -> Axes:
 
 
 def _inclusion_curves(request: Request) -> Axes:
-    scores, table = request.scores, inclusion_table(request.scores, None)
+    table = inclusion_table(request.scores, None)
     ax, x = axes(request.ax, 7), _positions(request, 0)
     order = np.argsort(x)
     for number, (term, own) in enumerate(table.groupby("term", sort=False)):
@@ -122,14 +122,15 @@ def _inclusion_curves(request: Request) -> Axes:
             x[order], logs, dashes, color=colour, marker=marker, markersize=4, label=plain(term)
         )
     ax.set_ylim(factor_axis(ax.yaxis, table["log_bf"].min(), table["log_bf"].max()))
-    ax.set(xlabel=_dim_label(scores.dims[0]), ylabel="Inclusion Bayes factor")
+    ax.set(xlabel=_dim_label(request), ylabel="Inclusion Bayes factor")
     evidence_bands(ax, "the term", "its absence")
     ax.legend(frameon=False, ncols=4, fontsize=9, loc="lower left", bbox_to_anchor=(0, 1))
     return ax
 
 
-def _dim_label(dim: str) -> str:
-    return plain("Observations" if dim == "n" else dim)
+def _dim_label(request: Request) -> str:
+    dim = request.scores.dims[-1]
+    return plain(request.details.counted.capitalize() if dim == "n" else dim)
 
 
 def _positions(request: Request, axis: int) -> Any:
@@ -147,7 +148,7 @@ def plot_curve(request: Request) -> Axes:
             "A curve needs one or two extra dimensions, as .sensitivity() and .sequential() give."
         )
     logs, errors, ax = scores.log_bf(*request.pair), scores.mcse(*request.pair), axes(request.ax)
-    ax.set_xlabel(_dim_label(scores.dims[-1]))
+    ax.set_xlabel(_dim_label(request))
     if not np.isfinite(logs).any():
         raise InputError(
             f"The data rule out {request.a!r} or {request.b!r} throughout, so there is no curve."
