@@ -1,7 +1,7 @@
 """Hard posteriors, beside dynesty and nautilus at their defaults.
 
 Each run has a process of its own and one thread, and its CPU seconds leave out imports and the building
-of the problem. A peer is stopped after 15 minutes, and gets another seed while it has used under two.
+of the problem. A peer is stopped after 15 minutes. A tool gets another seed while it has used under two.
 The black boxes take one point at a time for dynesty, which knows no other way, and many for the others.
 """
 
@@ -90,9 +90,7 @@ def run(tool, name, seed):
 
 def row(tool, name, truth):
     runs = []
-    while len(runs) < SEEDS and (
-        tool in ("model", "black_box") or sum(x[3] for x in runs) < ENOUGH
-    ):
+    while len(runs) < SEEDS and sum(x[3] for x in runs) < ENOUGH:
         runs.append(in_process(run, tool, name, len(runs), **ONE_THREAD))
     values, stated, calls, seconds = np.transpose(runs)
     error = f"RMSE {np.sqrt(np.mean((values - truth) ** 2)):.4f} (stated {stated.mean():.4f})"

@@ -1,7 +1,7 @@
-"""Five more kinds of hard posterior. The global route was not tuned on the last three."""
+"""Six more kinds of hard posterior. The global route was not tuned on the last three."""
 
 import numpy as np
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 from tests.support.hard_problems import Problem, box
 
@@ -59,6 +59,19 @@ def wedding_cake(dim=4, ratio=0.7, width=0.02):
     return box(dim, -0.5, 0.5, like, truth)
 
 
+def heavy_tails(dim=6, scale=0.5):
+    """Two Cauchy modes in each coordinate, under a wide prior."""
+
+    def like(x, xp):
+        both = sum(1 / (1 + ((x - at) / scale) ** 2) for at in (-5, 5))
+        return xp.log(both / (2 * np.pi * scale)).sum(-1)
+
+    def truth():
+        return dim * float(np.log(np.diff(stats.cauchy.cdf([-100, 100], 5, scale))[0] / 200))
+
+    return box(dim, -100.0, 100.0, like, truth)
+
+
 def three_labels(n=60):
     """The means of three normal components, which the data cannot tell apart."""
     rng = np.random.default_rng(0)
@@ -86,20 +99,22 @@ def linked_angles(dim=6, concentration=20.0):
     return box(dim, 0.0, 2 * np.pi, like, lambda: dim * float(np.log(special.i0(concentration))))
 
 
-def heavy_tails(dim=6, scale=0.5):
-    """Two Cauchy modes in each coordinate, under a wide prior."""
+def hyperbolas(pairs=3, width=0.05):
+    """Only the product of each pair is measured, so each has two thin and curved branches."""
 
-    def like(x, xp):
-        both = sum(1 / (1 + ((x - at) / scale) ** 2) for at in (-5, 5))
-        return xp.log(both / (2 * np.pi * scale)).sum(-1)
+    def like(x, _):
+        return -(((x[..., ::2] * x[..., 1::2] - 1) / width) ** 2).sum(-1) / 2
 
     def truth():
-        return dim * float(np.log(np.diff(stats.cauchy.cdf([-100, 100], 5, scale))[0] / 200))
+        def by_product(z):  # the density of a product of two uniforms on (-5, 5)
+            return np.exp(-(((z - 1) / width) ** 2) / 2) * np.log(25 / z) / 50
 
-    return box(dim, -100.0, 100.0, like, truth)
+        return pairs * float(np.log(integrate.quad(by_product, 1 - 12 * width, 1 + 12 * width)[0]))
+
+    return box(2 * pairs, -5.0, 5.0, like, truth)
 
 
 PROBLEMS = {
     each.__name__: each
-    for each in (change_points, wedding_cake, three_labels, linked_angles, heavy_tails)
+    for each in (change_points, wedding_cake, heavy_tails, three_labels, linked_angles, hyperbolas)
 }

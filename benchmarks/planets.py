@@ -13,6 +13,8 @@ import bfmodels as bf
 from benchmarks.processes import ONE_THREAD, in_process
 from tests.support import planets
 
+LINE = "{:.3f} ± {:.3f} in {:.0f} s"
+
 
 def run(data_set, count, narrow, seed):
     model, start = planets.model(data_set, count, narrow), time.process_time()
@@ -23,7 +25,8 @@ def run(data_set, count, narrow, seed):
 def bound(data_set, count):
     widths = np.diff(np.log(planets.period_bounds(data_set, count, narrow=True)))
     share = np.prod(widths / np.diff(np.log(planets.BROAD))) * math.factorial(count)
-    return in_process(run, data_set, count, True, 0, **ONE_THREAD)[0] + np.log(share)
+    value, error, seconds = in_process(run, data_set, count, True, 0, **ONE_THREAD)
+    return value + np.log(share), error, seconds
 
 
 if __name__ == "__main__":
@@ -33,7 +36,8 @@ if __name__ == "__main__":
     chosen = parser.parse_args()
     for count in chosen.planets:
         for data_set in chosen.data_sets:
-            print(f"data set {data_set}, {count} planets: at least {bound(data_set, count):.3f}")
+            least = LINE.format(*bound(data_set, count))
+            print(f"data set {data_set}, {count} planets: at least {least}", flush=True)
             for seed in range(5):
                 found = in_process(run, data_set, count, False, seed, **ONE_THREAD)
-                print("  {:.3f} ± {:.3f} in {:.0f} s".format(*found), flush=True)
+                print(" ", LINE.format(*found), flush=True)

@@ -153,9 +153,9 @@ def around_few_modes(integral: Integral, budget: Budget, rng: Rng) -> Estimate:
 
 def globally(integral: Integral, budget: Budget, rng: Rng, on_trial: bool = False) -> Estimate:
     """Sorting the labels would cut apart what its proposals follow whole, so that is left out
-    wherever they see the labels themselves."""
+    wherever they see the labels themselves, and on trial, so that the two searches differ."""
     assert integral.prior is not None
-    if len(Labels.of(integral.target, integral.prior(LINE_POINTS, rng)).columns):
+    if len(Labels.of(integral.target, integral.prior(LINE_POINTS, rng)).columns) or on_trial:
         integral = replace(integral, reductions=())
     run = partial(global_search.integrate_globally, on_trial=on_trial)
     return on_the_easiest_form(run)(integral, budget, rng)
