@@ -11,6 +11,7 @@ from bfmodels.backend.discrete.summed_density import summed
 from bfmodels.backend.reductions.noncentring import NonCentring
 from bfmodels.backend.reductions.summing_out import reading, with_labels
 from bfmodels.backend.snapshot import Snapshot
+from bfmodels.backend.where.group_cuts import group_by_group
 from bfmodels.backend.where.inequalities import Inequalities
 from bfmodels.backend.where.region_mass import box_mass, require_share
 from bfmodels.core.arrays import Array
@@ -58,17 +59,21 @@ def _share(problem: Problem, base: Fit, inequalities: Inequalities, budget: Budg
     ):
         return RegionShare(exact.log_value, shared, 0.0, Method.EXACT)
     density, sample = reading(problem.snapshot.density, whole.sample, inequalities.variables)
+    inside = None
     if sample is not None and density.space.dim > 2 and not inequalities.cuts_a_sum:
-        mean = _mean_within(
-            sample, inequalities.on(density.space).log_indicator, budget.target_mcse
-        )
+        indicator = inequalities.on(density.space).log_indicator
+        mean = _mean_within(sample, indicator, budget.target_mcse, 1)
+        if mean is None:
+            inside = _by_groups(base, inequalities, budget, problem.rng("groups"))
+        if mean is None and inside is None and isinstance(sample, LatentSample):
+            mean = _mean_within(sample, indicator, budget.target_mcse, _MOST_SAMPLES)
         if mean is not None:
             shared |= {f"{base.problem.token}:{n}": float(x) for n, x in enumerate(mean.errors)}
             # Points that all agree say no more than that the other side has less than one's mass.
             method = Method.IMPORTANCE if whole.method == Method.EXACT else whole.method
             return RegionShare(mean.log_value, shared, 1 / mean.effective_size, method)
     try:
-        inside = integral_inside(base, inequalities, budget, problem.rng("inside"))
+        inside = inside or integral_inside(base, inequalities, budget, problem.rng("inside"))
     except EmptyRegionError:
         _require_refuted(problem.snapshot, inequalities, problem.rng("refuted"))
         return RegionShare(-np.inf, {}, 0.0, Method.EXACT)
@@ -94,7 +99,7 @@ def _require_refuted(
 
 
 def _mean_within(
-    sample: WeightedSample, indicator: Callable[[Array], Array], target_mcse: float
+    sample: WeightedSample, indicator: Callable[[Array], Array], target_mcse: float, most: int
 ) -> Average | None:
     """None if too few draws lie inside. More of a latent block's cost far less than an integral there."""
     if isinstance(sample, LatentSample):
@@ -107,9 +112,19 @@ def _mean_within(
         shortfall = max(
             _FEWEST_IN_REGION / (mean.effective_size + 1e-9), (mean.mcse / allowed) ** 2
         )
-        if not count * shortfall <= _MOST_SAMPLES:
+        if not count * shortfall <= most:
             break
     return None
+
+
+def _by_groups(
+    fit: Fit, inequalities: Inequalities, budget: Budget, rng: np.random.Generator
+) -> Estimate | None:
+    problem, points = fit.problem, partial(fit.points, _ROUGH_POINTS, rng)
+    is_idle = problem.mass.has_idle_checks
+    return group_by_group(
+        problem.snapshot.density, inequalities, points, budget, rng, checks_are_idle=is_idle
+    )
 
 
 def integral_inside(

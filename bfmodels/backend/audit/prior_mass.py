@@ -29,7 +29,7 @@ from bfmodels.estimators.routes.table import integrate
 from bfmodels.estimators.target import Budget, Target, UnboundedMassError
 
 _COUNTING_BATCH = 2**15
-_COUNTING_WORK = 2**24
+_COUNTING_WORK, _MOST_COUNTED = 2**24, 2**20
 _FEWEST_HITS = 200
 _PARENT_POINTS = 24
 
@@ -202,7 +202,8 @@ def share_of_draws(
     """The share of exact prior draws in a region; None if they cannot be drawn or it is rare."""
     size = int(np.clip(_COUNTING_WORK // 4 // dim, 256, _COUNTING_BATCH))
     hits = drawn = 0
-    while drawn * dim < _COUNTING_WORK and drawn < 2**20:
+    allowed = min(_COUNTING_WORK / dim, _MOST_COUNTED)
+    while drawn < allowed:
         points = prior.exact(size, rng)
         if points is None:
             return None
@@ -212,6 +213,10 @@ def share_of_draws(
         error = np.sqrt((drawn - hits + 0.5) / (hits * drawn))
         if error < budget.target_mcse / 4:
             break
+        # An integral over a region of so many dimensions costs more than many further draws.
+        needed = 1.05 * drawn * (error / budget.target_mcse) ** 2
+        if needed < min(8 * _COUNTING_WORK / dim, _MOST_COUNTED):
+            allowed = max(allowed, needed)
     return Estimate(float(np.log(hits / drawn)), float(error), Method.PRIOR_DRAWS)
 
 

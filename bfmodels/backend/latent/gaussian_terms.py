@@ -6,6 +6,7 @@ like a normal, centred or not.
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +18,17 @@ from scipy import sparse
 
 from bfmodels.backend.density.distributions import SUPPORTS, Support
 from bfmodels.backend.density.log_density import Density, sum_as_target
-from bfmodels.backend.density.space import Block
+from bfmodels.backend.density.space import Block, Space
 from bfmodels.backend.density.transforms import is_logarithmic, only_orders
 from bfmodels.backend.graph.linear_maps import elementwise_op, linear_maps, spreading
 from bfmodels.backend.graph.planner import CACHED_ELEMENTS, NotBatchableError, Operands
 from bfmodels.backend.graph.program import Program
-from bfmodels.backend.graph.queries import family
+from bfmodels.backend.graph.queries import (
+    constant_values,
+    distribution_parameters,
+    family,
+    is_random,
+)
 from bfmodels.backend.graph.rewrites import lowered, stabilised, without_checks
 from bfmodels.backend.latent.forms import Form, Forms, NotAffineError
 from bfmodels.core.arrays import Array
@@ -43,14 +49,20 @@ class _Site:
 
 
 def latent_model(
-    density: Density, fewest: int, *, checks_are_idle: bool = False
+    density: Density,
+    fewest: int,
+    *,
+    checks_are_idle: bool = False,
+    margins: Variable | None = None,
+    common: Block | None = None,
 ) -> LatentModel | None:
     """With as many latent coordinates as can be found; None if those are too few.
 
     If ``checks_are_idle``, no point of the prior has invalid parameters, and the rows go unchecked.
+    With ``margins`` it is cut to where those are positive, and their ``common`` effect is outer.
     """
     space = density.space
-    latent = [x for x in space.blocks if x.rv not in space.applied_here]
+    latent = [x for x in space.blocks if x.rv not in space.applied_here and x is not common]
     if space.discrete or space.labels or sum(block.size for block in latent) < fewest:
         return None
     terms = dict(zip(density.terms, lowered(list(density.terms.values())), strict=True))
@@ -60,11 +72,25 @@ def latent_model(
             latent = [x for x in latent if _is_gaussian_alone(operands, x, terms[x.name])]
             while sum(block.size for block in latent) >= fewest:
                 try:
-                    return _read(density, terms, Forms(operands, latent), latent, checks_are_idle)
+                    forms = Forms(operands, latent)
+                    return _read(density, terms, forms, latent, checks_are_idle, margins, common)
                 except NotAffineError as error:
                     latent = [x for x in latent if error.blocks and x.value not in error.blocks]
     except (NotBatchableError, RecursionError):
         pass  # a loop within an Op, or one unrolled to a great depth
+    return None
+
+
+def common_effect(space: Space, margins: Variable) -> Block | None:
+    """The one number in which all the margins are affine."""
+    operands = Operands([x.value for x in space.blocks], [x.value_shape for x in space.blocks])
+    for block in (x for x in space.blocks if x.size == 1):
+        forms = Forms(operands, [block])
+        with suppress(NotAffineError), np.errstate(all="ignore"):
+            rows, features = forms.of(margins).nonzero()
+            reads = np.array(list(forms.features))[features, 1] == 0
+            if len(np.unique(rows[reads])) == operands(margins).shape[0]:
+                return block
     return None
 
 
@@ -190,6 +216,8 @@ def _read(
     forms: Forms,
     latent: Sequence[Block],
     checks_are_idle: bool,
+    margins: Variable | None,
+    common: Block | None,
 ) -> LatentModel:
     space, quadratic, sites = density.space, _Quadratic(forms), []
     for name, term in terms.items():
@@ -201,6 +229,7 @@ def _read(
                 raise
             del quadratic.products[known:]
             sites.append(_Site(name, term, _predictor(forms, term)))
+    cut = None if margins is None else forms.of(margins)
     outer = [block for block in space.blocks if block not in latent]
     atoms = _outer_function(outer, [pt.concatenate([*forms.atoms, pt.ones(1)])])
     width = max(map(len, forms.scales))
@@ -216,7 +245,8 @@ def _read(
         density.values,
         sum_as_target(space, [rest], with_gradient=False) if sites else density.values,
         _rows(forms, sites, outer, checks_are_idle) if sites else None,
-        all(map(_is_plain_scale, outer)) and not _bends(forms),
+        all(x is common or _is_plain_scale(x) for x in outer) and not _bends(forms),
+        cut,
     )
 
 
@@ -224,6 +254,8 @@ def _is_plain_scale(block: Block) -> bool:
     name = family(block.rv)
     is_positive = SUPPORTS.get(name) is Support.POSITIVE and is_logarithmic(block.transform)
     is_ordered = name == "Normal" and only_orders(block.rv, block.transform)
+    if name == "Beta" and not is_random(shapes := distribution_parameters(block.rv)):
+        return all(np.all(each >= 1) for each in constant_values(shapes))
     return is_positive or is_ordered or name in ("_LKJCholeskyCov", "LKJCorr")
 
 

@@ -28,6 +28,7 @@ from bfmodels.backend.graph.queries import (
 )
 from bfmodels.backend.reductions.noncentring import location_scale
 from bfmodels.backend.snapshot import Snapshot
+from bfmodels.backend.where.group_cuts import group_by_group
 from bfmodels.backend.where.inequalities import Inequalities, scattered
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError, ModelError
@@ -145,7 +146,10 @@ class PriorRegion:
             and share.mcse < budget.target_mcse
         ):
             return share
-        target, points = Density(space, []).target, prior.dispersed(_ROUGH_POINTS, rng)
+        density, points = Density(space, []), prior.dispersed(_ROUGH_POINTS, rng)
+        if found := group_by_group(density, self.inequalities, lambda: points, budget, rng):
+            return found
+        target = density.target
         if len(columns) == space.dim:
             return integrate_region(target, region, points, budget=budget, rng=rng, sheared=False)
         target, place = target.sliced(columns, np.median(points, axis=0))

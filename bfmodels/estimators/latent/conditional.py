@@ -15,6 +15,7 @@ from scipy import sparse
 from bfmodels.core.arrays import Array
 from bfmodels.estimators.latent.elimination import Eliminator, Factor, Layout
 from bfmodels.estimators.latent.model import LatentModel
+from bfmodels.estimators.latent.walls import Walls, owners_of
 from bfmodels.estimators.target import Target
 
 _BATCH_VALUES = 2**21
@@ -72,9 +73,13 @@ def layout_of(model: LatentModel) -> Layout:
     links = abs(model.curvature)
     if model.rows is not None:
         links += abs(model.rows.design).T @ abs(model.rows.design)
+    if model.margins is not None:
+        links += abs(model.margins).T @ abs(model.margins)
     pattern = (owners.T @ links @ owners + sparse.eye_array(size)).tocsr()
     ends = np.cumsum([len(each) for each in model.blocks])
-    return Layout.of(pattern, np.split(np.arange(size), ends[:-1]))
+    cut = np.empty(0, dtype=int) if model.margins is None else model.margins.nonzero()[1]
+    needed = np.setdiff1d(model.features[cut, 1], [size])
+    return Layout.of(pattern, np.split(np.arange(size), ends[:-1]), needed)
 
 
 def in_order(model: LatentModel, layout: Layout) -> LatentModel:
@@ -104,6 +109,7 @@ class Conditional:
     def __init__(self, model: LatentModel, layout: Layout) -> None:
         self.model, self.layout = model, layout
         self.sites: Sites | None = None
+        self._cut = None if model.margins is None else owners_of(model, layout)
         size, (scale, column) = len(model.latent), model.features.T
         self.follows_outer = model.rows is not None and model.rows.reads_outer
         links = abs(model.curvature)
@@ -226,6 +232,11 @@ class Conditional:
             found.append(Normal(scales[n], factor, mean, slopes[n], precisions[n]))
         return found
 
+    def walls(self, normal: Normal) -> Walls | None:
+        if self._cut is None:
+            return None
+        return Walls(self.model, self._cut, normal.scales, normal.mean, normal.factor)
+
     def batches(self, points: Array) -> Iterator[tuple[Array, Array, list[Normal], Array]]:
         """The numbers of the points that have a distribution, those points, their distributions,
         and the log integrals of the rest alone: its value at the mean, times the normal's volume.
@@ -245,7 +256,7 @@ class Conditional:
 
     @property
     def marginal(self) -> Target:
-        """Of the outer coordinates. With sites it is an approximation, up to a constant."""
+        """Of the outer coordinates. With sites or margins it is an approximation, up to a constant."""
 
         def log_density(points: Array) -> Array:
             values = np.full(len(points), -np.inf)
@@ -257,7 +268,9 @@ class Conditional:
                     )
                     centres = self.model.predictors(scales.T, means.T).T
                     logs += self._beside(centres, some).sum(axis=(0, 2)) / 2
-                values[numbers] = logs
+                values[numbers] = logs + [
+                    x.rough_log_share if x else 0 for x in map(self.walls, normals)
+                ]
             return values
 
         return Target(len(self.model.outer), log_density, work=self.work)

@@ -32,10 +32,11 @@ class Layout:
     work: float
 
     @classmethod
-    def of(cls, pattern: sparse.csr_array, blocks: Sequence[Array]) -> "Layout":
-        """Whole variables join the band, the largest first, while that makes a factor cheaper."""
-        best = cls._with_band(pattern, np.empty(0, dtype=int))
-        for block in sorted(blocks, key=len, reverse=True):
+    def of(cls, pattern: sparse.csr_array, blocks: Sequence[Array], needed: Array) -> "Layout":
+        """Whole variables join the band, the largest first, while that makes a factor cheaper. The
+        ``needed`` coordinates are in it anyway."""
+        best = cls._with_band(pattern, needed)
+        for block in sorted((np.setdiff1d(x, needed) for x in blocks), key=len, reverse=True):
             wider = cls._with_band(pattern, np.concatenate([best.order[: best.local], block]))
             keeps_groups = not best.local or 2 * wider.group_count > best.group_count
             if wider.bandwidth <= _WIDEST_BAND and wider.work < best.work and keeps_groups:

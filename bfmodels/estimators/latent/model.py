@@ -40,8 +40,10 @@ class LatentModel:
         Apart from what is free of the latent coordinates, ``rest`` is half of this quadratic form
         in the features.
     has_plain_scales
-        Whether the outer variables are only scales, shapes, correlations and thresholds, under
+        Whether the outer variables are only scales, shapes, shares, correlations and thresholds, under
         priors of one peak.
+    margins
+        If there are any, the density is zero unless these combinations of the features are positive.
     """
 
     blocks: list[Array]
@@ -54,6 +56,7 @@ class LatentModel:
     rest: Target
     rows: Rows | None
     has_plain_scales: bool
+    margins: sparse.csr_array | None = None
 
     @cached_property
     def latent(self) -> Array:
@@ -71,10 +74,11 @@ class LatentModel:
         points[..., self.outer], points[..., self.latent] = outer, latent
         return points
 
-    def predictors(self, scales: Array, latent: Array) -> Array:
-        """Of the rows, for one column of scales or many, and the columns of ``(latent, n)`` values."""
-        assert self.rows is not None
+    def feature_values(self, scales: Array, latent: Array) -> Array:
+        """For one column of scales or many, and the columns of ``(latent, n)`` values."""
         padded = np.vstack([latent, np.ones(latent.shape[1])])
-        return self.rows.design @ (
-            scales.reshape(len(scales), -1)[self.features[:, 0]] * padded[self.features[:, 1]]
-        )
+        return scales.reshape(len(scales), -1)[self.features[:, 0]] * padded[self.features[:, 1]]
+
+    def predictors(self, scales: Array, latent: Array) -> Array:
+        assert self.rows is not None
+        return self.rows.design @ self.feature_values(scales, latent)

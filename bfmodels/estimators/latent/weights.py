@@ -42,7 +42,7 @@ class Weigher(InnerIntegral):
 
     @property
     def is_exact(self) -> bool:
-        return self.conditional.sites is None
+        return self.conditional.sites is None and self.conditional.model.margins is None
 
     @property
     def work_of_a_draw(self) -> float:
@@ -111,9 +111,23 @@ class Weigher(InnerIntegral):
         ratios: Array | float = 0.0
         if self.skew is not None:
             noise[layout.local :], ratios = self.skew(noise[layout.local :])
+        if walls := self.conditional.walls(normal):
+            noise[layout.local :], depths, shares = walls.tilted(noise[layout.local :])
+            ratios = ratios + shares
+            if self.conditional.sites is None:
+                if keep:
+                    local = rng.standard_normal((layout.local, self.draws))
+                    noise[: layout.local] = walls.inside(local, depths)
+                return noise, ratios, 0.0
         rule = mirrored_pairs if self.pairs else shifted_lattice
         nodes = rule(layout, drawn[moved * pairs :].reshape(layout.local, max(self.pairs, 1)))
-        excess = self._groups.excess(point, normal, noise, nodes.values)
+        if walls:  # which lie elsewhere for each draw
+            values = np.stack([walls.inside(nodes.values, x[:, None]) for x in depths.T], axis=1)
+            own = ((noise[:, [n]], values[:, n]) for n in range(self.draws))
+            excess = np.hstack([self._groups.excess(point, normal, *each) for each in own])
+        else:
+            values = nodes.values[:, None]
+            excess = self._groups.excess(point, normal, noise, nodes.values)
         terms = np.ascontiguousarray(np.moveaxis(excess[:-1] + nodes.log_weights[:, None], 2, 0))
         tops = terms.max(axis=0)
         terms = np.exp(terms - tops)
@@ -122,6 +136,8 @@ class Weigher(InnerIntegral):
         if not keep:
             return noise, gains, 0.0
         picked = np.sum(np.cumsum(terms, axis=0)[:-1] < totals * rng.random(tops.shape), axis=0)
-        noise[: layout.local] = np.take_along_axis(nodes.values, picked[layout.groups], axis=1)
+        noise[: layout.local] = np.take_along_axis(values, picked[layout.groups, :, None], axis=2)[
+            ..., 0
+        ]
         at_picked = np.take_along_axis(excess[:-1], picked[..., None], axis=2).sum(axis=(0, 2))
         return noise, gains, at_picked + excess[-1, :, 0]

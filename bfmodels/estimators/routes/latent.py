@@ -55,7 +55,8 @@ def integrate_latent(
     is_costly = conditional.work > COSTLY
     if conditional.work * 100 > MOST_WORK or (is_costly and not model.has_plain_scales):
         raise EstimationError("Each factorisation costs too much.")
-    if model.rows is None and len(model.outer) and not integral.may_diverge:
+    is_exact = model.rows is None and model.margins is None
+    if is_exact and len(model.outer) and not integral.may_diverge:
         outer = integral.moved(conditional.marginal, lambda points: points[:, model.outer])
         if must_search or (not model.has_plain_scales and is_rugged(outer)):
             return _with_latent_draws(integrate_globally(outer, budget, rng), conditional)
@@ -69,11 +70,11 @@ def integrate_latent(
         weigher, mode = _approximated(conditional, prior, rng)
     marginal = weigher.marginal(int(rng.integers(2**62)))
     beside = partial(shoulders, weigher.conditional.marginal, mode, scales_among(model, mode))
-    proposal = OuterProposal.around(marginal, mode, beside, is_costly and model.rows is None, rng)
+    proposal = OuterProposal.around(marginal, mode, beside, is_costly and is_exact, rng)
     if model.rows is None and not proposal.is_close:
         require_one_peak(marginal, mode, prior, model)
     estimate = integrate_outer(weigher, proposal, integral.trace, budget, rng)[0]
-    if model.rows is None and not len(model.outer):
+    if is_exact and not len(model.outer):
         rounding = error_model.RELATIVE_LOG_ERROR * abs(estimate.log_value)
         mcse = error_model.LINEAR_QUADRATURE_ERROR + rounding
         estimate = replace(estimate, mcse=mcse, method=Method.EXACT)

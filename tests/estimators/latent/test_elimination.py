@@ -17,7 +17,7 @@ def test_the_factor_is_numpys(width, is_sparse):
     design[rows, 40 * width + rng.integers(9, size=300)] = 1
     matrix = design.T @ design + np.eye(design.shape[1])
     blocks = np.split(np.arange(len(matrix)), 40 * np.arange(1, width + 1))
-    layout = replace(Layout.of(sparse.csr_array(matrix), blocks), is_sparse=is_sparse)
+    layout = replace(Layout.of(sparse.csr_array(matrix), blocks, np.arange(0)), is_sparse=is_sparse)
     assert (layout.group_count, layout.border) == (40, 9)
     ordered = matrix[np.ix_(layout.order, layout.order)]
     columns, lower = np.nonzero(np.triu(ordered))
