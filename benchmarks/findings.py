@@ -70,7 +70,7 @@ if __name__ == "__main__":
         formula = f"value ~ treatment * phase{terms}"
         show(formula, in_process(after_anova, formula, data, **ONE_THREAD))
     show("15 predictors", in_process(after_regression, from_r("MASS::UScrime"), **ONE_THREAD))
-    stroop = pd.read_csv(Path(__file__).with_name("stroop20.csv"))
+    stroop = pd.read_csv(Path(__file__).parents[1] / "examples" / "stroop20.csv")
     show("Machines", both_defaults(from_r("nlme::Machines"), "score", "Machine", "Worker"))
     show("sleepstudy", both_defaults(from_r("lme4::sleepstudy"), "Reaction", "Days", "Subject"))
     show(

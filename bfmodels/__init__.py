@@ -22,7 +22,8 @@ from bfmodels.hypotheses.glm.regression_model import glm
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.black_box import evidence_from_likelihood
 from bfmodels.inference.compare import compare, evidence, product_space
-from bfmodels.inference.compare_terms import compare_terms
+from bfmodels.inference.compare_terms import compare_random, compare_terms
+from bfmodels.inference.individuals import individual_effects
 from bfmodels.inference.plain_draws import evidence_from_draws
 from bfmodels.results.comparison import Comparison, load
 from bfmodels.results.evidence import Evidence
@@ -47,6 +48,7 @@ __all__ = [
     "binomial_test",
     "calibrate",
     "compare",
+    "compare_random",
     "compare_terms",
     "contingency_test",
     "correlation_from_stats",
@@ -57,6 +59,7 @@ __all__ = [
     "evidence_from_draws",
     "evidence_from_likelihood",
     "glm",
+    "individual_effects",
     "kendall_test",
     "load",
     "mann_whitney_test",

@@ -52,6 +52,7 @@ _OWN_PARAMETERS = {
     "Bernoulli": {"p": "probability", "logit_p": "log odds"},
 }
 _NOT_SPOKEN = ("shape", "transform", "initval", "n_zerosum_axes")
+ABOUT_INDIVIDUALS = ("none", "common", "positive", "negative", "varying")
 
 
 class Wording(NamedTuple):

@@ -1,8 +1,9 @@
 """A design in a researcher's words."""
 
+from collections.abc import Collection
+
 from bfmodels.core.wording import counted, in_a_list
 from bfmodels.data.frames import Terms
-from bfmodels.data.labels import crossed
 from bfmodels.data.terms import Term, term_name
 
 _MOST_TERMS = 12
@@ -14,8 +15,7 @@ def _by_grouping(terms: Terms) -> dict[Term, list[Term]]:
 
 def sample_in_words(terms: Terms) -> str:
     units = [
-        f"{counted(len(crossed([terms.columns[x] for x in groups]).levels), 'level')} of "
-        f"{term_name(groups)}"
+        f"{counted(len(terms.units(groups).levels), 'level')} of {term_name(groups)}"
         for groups in _by_grouping(terms)
     ]
     return counted(terms.rows, "observation") + (f" from {in_a_list(units)}" if units else "")
@@ -33,9 +33,13 @@ def terms_in_words(terms: Terms, outcome: str) -> str:
     return f"{said}, with {', and '.join(random)}" if random else said
 
 
-def assumptions_of(terms: Terms) -> tuple[str, ...]:
+def assumptions_of(
+    terms: Terms, correlated: Collection[tuple[tuple[Term, ...], Term]] = ()
+) -> tuple[str, ...]:
     has_several = any(
-        len(slopes) > 1 or terms.slope_coding(slopes[0], groups).width > 1
+        (len(slopes) > 1 or terms.slope_coding(slopes[0], groups).width > 1)
+        and not any(own == groups and len(joint) == len(slopes) for joint, own in correlated)
         for groups, slopes in _by_grouping(terms).items()
     )
-    return ("The random effects are assumed to be uncorrelated.",) * has_several
+    which = "Random effects with no stated correlation" if correlated else "The random effects"
+    return (f"{which} are assumed to be uncorrelated.",) * has_several

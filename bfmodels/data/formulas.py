@@ -25,16 +25,23 @@ class Formula:
     """A random term is a slope (empty for 1) and its groups.
 
     ``level`` is the label in ``answer[yes]``, and ``trials`` the n of ``p(successes, n)``.
-    ``removed`` are the variables after a minus sign, which must exist like all others.
+    ``status`` is that of ``censored(time, status)``. ``removed`` are the variables after a minus sign,
+    which must exist like all others. ``brackets`` are the slopes and groups around each single bar.
     """
 
     response: Variable
     level: str | None
     trials: Variable | None
+    status: Variable | None
     fixed: tuple[Product, ...]
     random: tuple[tuple[Product, Product], ...]
     offsets: tuple[Variable, ...]
     removed: tuple[Variable, ...]
+    brackets: tuple[tuple[tuple[Product, ...], Product], ...]
+
+    @property
+    def left(self) -> list[Variable]:
+        return [self.response, *filter(None, [self.trials, self.status])]
 
 
 @dataclass
@@ -82,7 +89,7 @@ def parse_formula(text: Any, columns: Sequence[str], reserved: Collection[str] =
     formula = parser.formula()
     if not parser.has_dot:
         return formula
-    roles = [formula.response, *filter(None, [formula.trials]), *formula.offsets]
+    roles = [*formula.left, *formula.offsets]
     roles += [each for _, groups in formula.random for each in groups]
     taken = {*reserved, *(name for each in roles for name, _ in sources(each.tree))}
     return _Parser(text, [name for name in columns if name not in taken]).formula()
@@ -106,6 +113,7 @@ class _Parser:
         self._tokens = tokens_of(text)
         self._place = self._depth = 0
         self._random: list[tuple[Product, Product]] = []
+        self._brackets: list[tuple[tuple[Product, ...], Product]] = []
         self._offsets: list[Variable] = []
         self._removed: list[Variable] = []
         self.has_dot = False
@@ -143,24 +151,37 @@ class _Parser:
         random = {(frozenset(a), frozenset(b)): (a, b) for a, b in self._random}
         offsets = tuple(dict.fromkeys(self._offsets))
         return Formula(
-            *left, tuple(right.products), tuple(random.values()), offsets, tuple(self._removed)
+            *left,
+            tuple(right.products),
+            tuple(random.values()),
+            offsets,
+            tuple(self._removed),
+            tuple(self._brackets),
         )
 
-    def _left_side(self, tokens: list[Token]) -> tuple[Variable, str | None, Variable | None]:
+    def _left_side(
+        self, tokens: list[Token]
+    ) -> tuple[Variable, str | None, Variable | None, Variable | None]:
         """Here, as in R, signs are arithmetic."""
         name, signs = tokens[0].name, [each.text for each in tokens[1:] if each.text in "[]"]
         if name and len(tokens) > 3 and signs == [tokens[1].text, tokens[-1].text] == ["[", "]"]:
             level = self._text[tokens[1].end : tokens[-1].start].strip().strip("'\"`")
-            return Variable.of_column(name), level, None
+            return Variable.of_column(name), level, None, None
         tree = arithmetic(self._text, tokens)
+        if isinstance(tree, ast.Call) and function_of(tree) in ("censored", "Surv"):
+            if len(tree.args) != 2 or tree.keywords or function_of(tree) == "Surv":
+                reason = "write censored(time, status), with a status of none, left or right"
+                raise self._error(reason, tokens[0])
+            time, status = map(Variable.of, tree.args)
+            return time, None, None, replace(status, reading=Reading.LABELS)
         if not (isinstance(tree, ast.Call) and function_of(tree) in (*_PROPORTIONS, "cbind")):
-            return Variable.of(tree), None, None
+            return Variable.of(tree), None, None, None
         if len(tree.args) != 2 or tree.keywords:
             raise self._error("write p(successes, trials)", tokens[0])
         successes, trials = tree.args
         if function_of(tree) == "cbind":
             trials = ast.BinOp(successes, ast.Add(), trials)
-        return Variable.of(successes), None, Variable.of(trials)
+        return Variable.of(successes), None, Variable.of(trials), None
 
     def _sum(self, is_top: bool = False) -> _Sum:
         total, sign = _Sum(), self._took("+", "-") or "+"
@@ -191,7 +212,7 @@ class _Parser:
         elif start.text == "(" and self._holds_a_bar():
             self._place += 1
             slopes = self._sum()
-            self._expect("|", "||")
+            bar = self._expect("|", "||")
             groups = self._sum()
             self._expect(")")
             intercept: list[Product] = [] if slopes.intercept is False else [()]
@@ -200,6 +221,7 @@ class _Parser:
             for group in groups.products:
                 labels = tuple(replace(each, reading=Reading.LABELS) for each in group)
                 self._random += [(slope, labels) for slope in intercept + slopes.products]
+                self._brackets += [((*intercept, *slopes.products), labels)] * (bar == "|")
         else:
             return False
         if self._next.text not in ("+", "-", "−", ""):
@@ -214,14 +236,15 @@ class _Parser:
                 return depth == 1
         return False
 
-    def _expect(self, *signs: str) -> None:
-        if not self._took(*signs):
+    def _expect(self, *signs: str) -> str:
+        if not (sign := self._took(*signs)):
             is_bar = self._next.text in ("|", "||")
             raise self._error(
                 "a random term can only be added, as in y ~ x + (1|id)"
                 if is_bar
                 else f"expected {signs[0]!r}"
             )
+        return sign
 
     def _chain(self, operand: Callable[[], _Sum], **joins: Callable[[_Sum, _Sum], _Sum]) -> _Sum:
         start, total = self._next, operand()

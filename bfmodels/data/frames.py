@@ -1,7 +1,7 @@
 """The one reader of a formula and a table, which every call that takes them goes through."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,13 +29,30 @@ type Source = tuple[str, Reading]
 class Terms:
     """A formula's right side, by the names of its ``columns``, which have no missing value.
 
-    A random term is a slope (empty for an intercept) and its grouping factors.
+    A random term is a slope (empty for an intercept) and its grouping factors. Some slopes of one
+    grouping may be ``correlated``.
     """
 
     columns: dict[str, Any]
     fixed: tuple[Term, ...]
     random: tuple[tuple[Term, Term], ...]
     rows: int
+    correlated: tuple[tuple[tuple[Term, ...], Term], ...] = field(default=(), kw_only=True)
+
+    @property
+    def groupings(self) -> list[Term]:
+        return list(dict.fromkeys(groups for _, groups in self.random))
+
+    def units(self, groups: Term) -> Factor:
+        return crossed([self.columns[name] for name in groups])
+
+    def select(self, rows: Array) -> "Terms":
+        """With the rows at these positions."""
+        columns = {
+            name: x.select(rows) if isinstance(x, Factor) else x[rows]
+            for name, x in self.columns.items()
+        }
+        return replace(self, columns=columns, rows=len(rows))
 
     @cached_property
     def codings(self) -> dict[Term, Coding]:
@@ -47,7 +64,7 @@ class Terms:
         return Coding.of(slope, among, self.columns, self.rows)
 
     def random_axes(self, slope: Term, groups: Term, names: VariableNames) -> dict[str, Any]:
-        units = crossed([self.columns[name] for name in groups])
+        units = self.units(groups)
         axes: dict[str, Any] = {names.of(term_name(groups), "{}_unit"): units.levels}
         if (coding := self.slope_coding(slope, groups)).width > 1:
             labels = Contrasts.of(coding, every_pair=False).labels()
@@ -57,13 +74,18 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """The complete rows of a table, which ``used`` marks. ``notes`` say what was done to them."""
+    """The complete rows of a table, which ``used`` marks. ``notes`` say what was done to them.
+
+    If the outcome is arithmetic on one column of numbers, that is the ``original``.
+    """
 
     formula: Formula
     terms: Terms
     outcome: Any
     outcome_is_ordered: bool
+    original: Array | None
     trials: Array | None
+    status: Factor | None
     offset: Array | float
     subject: str | None
     table: Table
@@ -78,9 +100,9 @@ class Frame:
         return Rows.of(self.table.index, self.table.columns(len(self.used)), self.used, outcomes)
 
     def require_plain_outcome(self, call: str) -> None:
-        if self.formula.level is not None or self.trials is not None or self.formula.offsets:
+        if self.formula.level is not None or len(self.formula.left) > 1 or self.formula.offsets:
             raise InputError(
-                f"{call} takes an outcome of numbers, with no [label], trials or offset. For those "
+                f"{call} takes an outcome of numbers, with no [label], trials, censoring or offset. For those "
                 "use glm()."
             )
 
@@ -103,7 +125,7 @@ def read_frame(
         formula = parse_formula(text, table.names, [each.name for each in ids])
         formula = _with_readings(formula, outcome, predictors)
         ids += [each for _, groups in formula.random for each in groups]
-        wanted = [*_left(formula), *formula.offsets, *_predictors(formula), *ids]
+        wanted = [*formula.left, *formula.offsets, *_predictors(formula), *ids]
         for name, _ in _sources(formula.removed):
             table[name]
         table, notes = table.matched([name for name, _ in _sources(wanted)])
@@ -127,25 +149,25 @@ def read_frame(
     values: dict[Variable, Any] = {
         each: _values(each, read, int(used.sum())) for each in dict.fromkeys(wanted)
     }
-    own = [name for name, _ in _sources(_left(formula))]
+    own = [name for name, _ in _sources(formula.left)]
     require_no_copied_rows(table, used, own, values[formula.response], has_ids=bool(ids))
     names = _names([*_predictors(formula), *ids], values)
+    origins = _sources([formula.response])
+    is_transformed = formula.response.column is None and len(origins) == 1
     return Frame(
         formula,
         _terms(formula, names, values, int(used.sum())),
         values[formula.response],
         formula.response.column is not None and is_ordered(table[formula.response.column]),
+        read[origins[0]] if is_transformed and origins[0][1] is Reading.NUMBERS else None,
         None if formula.trials is None else values[formula.trials],
+        None if formula.status is None else values[formula.status],
         sum(values[each] for each in formula.offsets),
         None if subject is None else names[ids[0]],
         table,
         used,
         (*dict.fromkeys(notes), *dropped_rows_note(int(np.sum(~used)))),
     )
-
-
-def _left(formula: Formula) -> list[Variable]:
-    return [formula.response, *filter(None, [formula.trials])]
 
 
 def _predictors(formula: Formula) -> list[Variable]:
@@ -256,4 +278,11 @@ def _terms(
         fixed.setdefault(frozenset(term), term)
     random = dict.fromkeys((named(slope), named(groups)) for slope, groups in formula.random)
     columns = {name: values[each] for each, name in names.items()}
-    return Terms(columns, tuple(fixed.values()), tuple(random), rows)
+    # A term may be spelt in another order where it is repeated.
+    spelt = {(frozenset(slope), frozenset(groups)): (slope, groups) for slope, groups in random}
+    brackets = (
+        [spelt[frozenset(named(each)), frozenset(named(groups))] for each in slopes]
+        for slopes, groups in formula.brackets
+    )
+    correlated = dict.fromkeys((tuple(slope for slope, _ in x), x[0][1]) for x in brackets)
+    return Terms(columns, tuple(fixed.values()), tuple(random), rows, correlated=tuple(correlated))

@@ -259,6 +259,10 @@ def first_rows(codes: Array) -> Array:
     return rows
 
 
+def is_constant_within(values: Array, units: Array) -> bool:
+    return np.array_equal(values, values[first_rows(units)[units]])
+
+
 def crossed(factors: Sequence[Factor]) -> Factor:
     """One level for each combination that occurs."""
     if len(factors) == 1:

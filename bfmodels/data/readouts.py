@@ -15,7 +15,7 @@ class Role(StrEnum):
     STANDARD = "standard"  # an effect in the units of its prior
     MEAN = "mean"
     CONTRAST = "contrast"  # which a hypothesis names
-    UNIT = "unit"  # the effect in one study
+    UNIT = "unit"  # the effect in one study or person
     OBSERVED = "observed"  # the same by its own data alone
 
 

@@ -8,7 +8,7 @@ from scipy.special import fdtrc
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
 from bfmodels.data.frames import Terms
-from bfmodels.data.labels import Factor, crossed, first_rows, joint_codes
+from bfmodels.data.labels import Factor, first_rows, is_constant_within, joint_codes
 from bfmodels.data.terms import Coding, term_name
 
 _FIRST_ROWS, _WIDEST_CHECKED = 256, 2_000
@@ -59,6 +59,18 @@ def require_distinct_terms(terms: Terms, most_columns: int) -> tuple[str, ...]:
     return tuple(notes)
 
 
+def require_slopes_to_vary(terms: Terms) -> None:
+    for slope, groups in terms.random:
+        units = terms.units(groups).codes
+        for name in slope:
+            values = getattr(terms.columns[name], "codes", terms.columns[name])
+            if is_constant_within(values, units):
+                raise InputError(
+                    f"{name!r} is constant within each {term_name(groups)!r}, so the data cannot show "
+                    f"how its slope differs between them. Remove it from (...|{term_name(groups)})."
+                )
+
+
 def _is_aliased(coding: Coding, lower: list[Coding]) -> bool:
     """Some rows are enough to show that it is not, so more are taken only while it seems to be."""
     if not coding.width:
@@ -105,7 +117,7 @@ def require_ids_not_to_restart(terms: Terms, outcome: Array, ids: list[str]) -> 
     both -= np.column_stack([_means(x, cells) for x in both.T])[cells]
     both /= _lengths(both)
     residuals = both[:, -1] - both[:, :-1] @ np.linalg.lstsq(both[:, :-1], both[:, -1])[0]
-    groupings = [crossed([terms.columns[x] for x in groups]).codes for _, groups in terms.random]
+    groupings = [terms.units(groups).codes for _, groups in terms.random]
     for subject in ids:
         for name, factor in factors.items():
             units = joint_codes([terms.columns[subject].codes, factor.codes])

@@ -19,13 +19,25 @@ MOST_DEGREE = 20
 
 _ELEMENTWISE = """abs exp expm1 log log2 log10 log1p sqrt cbrt square sign floor ceil round
     sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arctanh"""
+_SUMMARIES = ("sum", "mean", "median", "std", "min", "max")
+_NOT_SMOOTH = {"abs", "sign", "floor", "ceil", "round", "minimum", "maximum", "pmin", "pmax"}
+
+
+def _of_real_part(summary: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A summary of the column is a constant to `log_slopes`."""
+    return lambda x: summary(np.real(x))
+
+
+def _standardised(x: Any) -> Any:
+    return (x - np.mean(np.real(x))) / np.std(np.real(x))
+
+
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in _ELEMENTWISE.split()},
-    **{name: getattr(np, name) for name in ("sum", "mean", "median", "std", "min", "max")},
-    "sd": lambda x: np.std(x, ddof=1),
-    "center": lambda x: x - np.mean(x),
-    "scale": lambda x: (x - np.mean(x)) / np.std(x),
-    "standardize": lambda x: (x - np.mean(x)) / np.std(x),
+    **{name: _of_real_part(getattr(np, name)) for name in _SUMMARIES},
+    "sd": _of_real_part(lambda x: np.std(x, ddof=1)),
+    "center": lambda x: x - np.mean(np.real(x)),
+    **dict.fromkeys(("scale", "standardize"), _standardised),
     "I": lambda x: x,
     **dict.fromkeys(("minimum", "pmin"), np.minimum),
     **dict.fromkeys(("maximum", "pmax"), np.maximum),
@@ -200,6 +212,36 @@ def computed(variable: Variable, columns: Mapping[tuple[str, Reading], Any], row
             "remove them."
         )
     return _powers(variable, values) if variable.degree else values.copy()
+
+
+@np.errstate(all="ignore")
+def log_slopes(variable: Variable, column: Array) -> Array | None:
+    """Of arithmetic on one column, the log size of its derivative in each row; None unless it is smooth
+    and monotone there. A complex step gives every digit (Squire and Trapp 1998)."""
+    nodes, step = list(ast.walk(variable.tree)), 1e-30 * np.abs(column).max()
+    called = {
+        str(function_of(each)).removeprefix("np.") for each in nodes if isinstance(each, ast.Call)
+    }
+    if called & _NOT_SMOOTH or any(is_truth(x) for x in nodes if isinstance(x, ast.expr)):
+        return None
+
+    def leaf(node: Any) -> Any:
+        is_name = isinstance(node, ast.Name)
+        return _CONSTANTS.get(node.id, column + 1j * step) if is_name else np.float64(node.value)
+
+    roots = dict.fromkeys(
+        ("cbrt", "np.cbrt"), lambda x: np.sign(x.real) * (np.sign(x.real) * x) ** (1 / 3)
+    )
+    try:
+        found = np.broadcast_to(evaluate(variable.tree, _FUNCTIONS | roots, leaf), column.shape)
+        slopes = np.imag(found) / step
+    except TypeError:  # as of a remainder, which complex numbers do not have
+        return None
+    # At the foot of a root the step itself shows in the value, and the derivative is infinite.
+    is_finite = np.all(np.abs(found.imag) < 1e-18 * np.ptp(found.real))
+    return (
+        np.log(np.abs(slopes)) if is_finite and abs(np.sign(slopes).sum()) == len(column) else None
+    )
 
 
 def _powers(variable: Variable, x: Array) -> Array:

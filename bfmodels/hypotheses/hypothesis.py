@@ -134,7 +134,12 @@ class Hypothesis(Portable):
             raise InputError(
                 f"where can be chained {_MOST_CHAINED} times. Join the clauses with 'and' instead."
             )
-        return Nested(self.root, (*self.texts, text))
+        texts = (*self.texts, text)
+        return Nested(self.root.suited_to(texts), texts)
+
+    def suited_to(self, texts: tuple[str, ...]) -> Hypothesis:
+        """The form of this root from which to make these cuts."""
+        return self
 
     @property
     def resolved(self) -> Hypothesis:

@@ -1,11 +1,11 @@
-"""Test every fixed term of a regression in one call."""
+"""Test every fixed term, or every random one, of a regression in one call."""
 
 from dataclasses import replace
 from typing import Any
 
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.model_space import ModelSpace
-from bfmodels.data.terms import term_name
+from bfmodels.data.terms import Term, random_name, term_name
 from bfmodels.hypotheses.glm.regression_model import Glm
 from bfmodels.inference.compare import compare
 from bfmodels.results.comparison import Comparison
@@ -40,23 +40,73 @@ def compare_terms(
     Comparison
         Models are named by their right-hand side, and ``.inclusion()`` is the table of effects.
     """
-    require_choice("models option", models, ("drop_one", "all"))
     if not isinstance(hypothesis, Glm) or not hypothesis.fixed_terms:
         raise InputError(
             "compare_terms takes a hypothesis from glm() with at least one fixed term."
         )
+    terms = {term_name(term): (term, name) for term, name in hypothesis.fixed_terms.items()}
+    return _compare_without(hypothesis, terms, models, keep, model_prior, options)
+
+
+def compare_random(
+    hypothesis: Any,
+    *,
+    models: str = "drop_one",
+    keep: Any = None,
+    model_prior: Any = None,
+    **options: Any,
+) -> Comparison:
+    """Compare a `glm` with versions that lack random terms. All keep the fixed effects.
+
+    Parameters
+    ----------
+    hypothesis
+        From `glm`.
+    models
+        ``"drop_one"`` sets each term's sd to zero in turn. ``"all"`` takes every model in which a slope
+        has its group's intercept and lower-order slopes.
+    keep, model_prior
+        As in `regression`, with terms named like ``"1|subject"`` and ``"cue|subject"``.
+    **options
+        As in `compare`.
+
+    Returns
+    -------
+    Comparison
+        Models are named by their random terms, and ``.inclusion()`` is the table of those.
+    """
+    if not isinstance(hypothesis, Glm) or not hypothesis.spreads:
+        raise InputError(
+            "compare_random takes a hypothesis from glm() with at least one random term."
+        )
+    terms = {
+        random_name(slope, groups): ((*slope, f"|{term_name(groups)}"), name)
+        for (slope, groups), name in hypothesis.spreads.items()
+    }
+    return _compare_without(hypothesis, terms, models, keep, model_prior, options)
+
+
+def _compare_without(
+    full: Glm,
+    terms: dict[str, tuple[Term, str]],
+    models: str,
+    keep: Any,
+    model_prior: Any,
+    options: dict[str, Any],
+) -> Comparison:
+    """Each of the ``terms`` has its parts, and the variable that is zero without it."""
+    require_choice("models option", models, ("drop_one", "all"))
     if model_prior is not None and options.get("prior_probabilities") is not None:
         raise InputError("Pass model_prior= or prior_probabilities=, but not both.")
-    terms = {term_name(term): term for term in hypothesis.fixed_terms}
+    parts = {name: own for name, (own, _) in terms.items()}
     if models == "all":
-        space = ModelSpace.of(terms, keep, model_prior, _MOST_MODELS, 'Use models="drop_one".')
+        space = ModelSpace.of(parts, keep, model_prior, _MOST_MODELS, 'Use models="drop_one".')
     else:
-        space = ModelSpace.of(terms, keep, model_prior, None, "Test single ones with .where().")
+        space = ModelSpace.of(parts, keep, model_prior, None, "Test single ones with .where().")
     hypotheses = {}
     for name, mask in zip(space.names, space.masks, strict=True):
-        variables = hypothesis.fixed_terms.values()
-        absent = [f"`{x}` = 0" for bit, x in enumerate(variables) if not mask >> bit & 1]
-        hypotheses[name] = hypothesis.where(" and ".join(absent)) if absent else hypothesis
+        absent = [f"`{x}` = 0" for bit, (_, x) in enumerate(terms.values()) if not mask >> bit & 1]
+        hypotheses[name] = full.where(" and ".join(absent)) if absent else full
     result = compare(hypotheses, **options)
     log_prior = result.scores.log_prior if model_prior is None else space.log_prior
     scores = replace(result.scores, names=space.names, log_prior=log_prior)

@@ -119,6 +119,8 @@ class FittedPosterior(Posterior):
             return self._contrasts
         if not any(each.role in (Role.EFFECT, Role.SPREAD) for each in readouts):
             return None
+        if not any(each.role is role for each in readouts):
+            return []
         return read_out(readouts, role, self._values)
 
     @cached_property

@@ -10,12 +10,14 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
+from bfmodels.data.labels import first_rows
+from bfmodels.data.terms import term_name
 from bfmodels.hypotheses.declare import Declared
 from bfmodels.hypotheses.glm.regression_model import Glm
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.options import Options
 from bfmodels.inference.post_hoc import pairwise_models
-from bfmodels.results.analysis.curves import sizes_of
+from bfmodels.results.analysis.curves import over_prefixes, sizes_of
 from bfmodels.results.details import Analysis, PairTest
 from bfmodels.results.evidence import Evidence
 from bfmodels.results.scores import Scores
@@ -55,18 +57,51 @@ class ModelAnalysis(Analysis):
         )
 
     def post_hoc(self, term: Any, by: Any) -> list[PairTest]:
-        roots = list({id(each.root): each.root for each in self.frozen.values()}.values())
-        if len(roots) != 1 or not isinstance(roots[0], Glm):
+        if len(roots := self._regressions) != 1:
             return super().post_hoc(term, by)
         return pairwise_models(roots[0], term, by, self.again)
 
+    @property
+    def _regressions(self) -> list[Glm]:
+        """The roots of all hypotheses, if all are such; those with random terms first."""
+        roots = dict.fromkeys(getattr(self.frozen.get(x), "root", None) for x in self.evidences)
+        found = [each for each in roots if isinstance(each, Glm)]
+        return sorted(found, key=lambda x: not x.spreads) * (len(found) == len(roots))
+
+    @property
+    def counted(self) -> str:
+        groupings = [x for each in self._regressions for x in each.terms.groupings]
+        return f"levels of {term_name(groupings[0])}" if groupings else super().counted
+
+    def _unit_by_unit(self, roots: list[Glm], sizes: Sequence[int] | None) -> Scores:
+        """Units come in the order of their first rows. The priors stay where all the data put them."""
+        terms, (first, *others) = roots[0].terms, (x.recipe.outcome.recorded for x in roots)
+        if not all(np.array_equal(first, each) for each in others):
+            raise InputError("sequential() needs the rows in the same order in every hypothesis.")
+        codes = terms.units(terms.groupings[0]).codes if terms.random else np.arange(terms.rows)
+        turns = np.argsort(np.argsort(first_rows(codes)))[codes]
+
+        def up_to(count: int) -> Scores:
+            if count > turns.max():
+                return self.scores
+            shorter: dict[Hypothesis, Glm] = {
+                x: Glm(x.recipe.select(np.flatnonzero(turns < count))) for x in roots
+            }
+            return self.again(
+                {name: x.on(shorter[x.root]) for name, x in self.frozen.items()}
+            ).scores
+
+        return over_prefixes(up_to, int(turns.max()) + 1, sizes)
+
     def sequential(self, sizes: Sequence[int] | None) -> Scores:
+        if regressions := self._regressions:
+            return self._unit_by_unit(regressions, sizes)
         roots = {name: getattr(self.frozen.get(name), "root", None) for name in self.evidences}
         declared = {id(x): x for x in roots.values() if isinstance(x, Declared) and x.data.ndim}
         if other := [name for name, root in roots.items() if id(root) not in declared]:
             raise InputError(
-                "sequential() needs hypotheses from declare() with one row an observation, which "
-                f"{other[0]!r} is not."
+                "sequential() needs hypotheses all from glm(), or all from declare() with one row an "
+                f"observation, which {other[0]!r} is not."
             )
         first, *rest = (root.data for root in declared.values())
         if not all(np.array_equal(first, each) for each in rest):

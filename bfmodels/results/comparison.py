@@ -233,6 +233,13 @@ class Comparison(Portable):
 
         return studies_table(self.scores, self.details, name, prob)
 
+    @_with_progress("Estimating the effects")
+    def individuals(self, name: str | None = None, prob: float = 0.95) -> pd.DataFrame:
+        """After `individual_effects`, each unit's own effect, as in `effects`."""
+        from bfmodels.results.analysis.estimates import individuals_table
+
+        return individuals_table(self.scores, self.details, name, prob)
+
     @_with_progress("Averaging")
     def average(self, var_name: str, among: Sequence[str] | None = None) -> xr.DataArray:
         """Model-averaged draws of a parameter, or predictions of an observed variable.
@@ -266,15 +273,18 @@ class Comparison(Portable):
 
     def _curve(self, scores: Scores) -> Comparison:
         parts = scores.parts if self.scores.parts else {}
-        scores = replace(scores, log_prior=self.scores.log_prior, parts=parts)
-        return Comparison(scores, curve_details(self.details, scores.names))
+        scores = replace(
+            scores, names=self.scores.names, log_prior=self.scores.log_prior, parts=parts
+        )
+        details = replace(self.details, counted=self._analysis().counted)
+        return Comparison(scores, curve_details(details, scores.names))
 
     @_with_progress("Adding observations")
     def sequential(self, n: Sequence[int] | None = None) -> Comparison:
         """The comparison as the observations came in, along the dimension ``n``.
 
         By default after every observation for the binomial, t and correlation tests, and at up to
-        50 evenly spaced sizes otherwise.
+        50 evenly spaced sizes otherwise. A mixed model adds whole units of its first grouping.
         """
         return self._curve(self._analysis().sequential(n))
 
@@ -313,7 +323,7 @@ class Comparison(Portable):
     ) -> Any:
         """Draw a figure about ``a`` against ``b`` and return its Matplotlib axes.
 
-        The kinds are ``prior_posterior``, ``effects``, ``forest``, ``means``, ``prior_predictive``,
+        The kinds are ``prior_posterior``, ``effects``, ``forest``, ``individuals``, ``means``, ``prior_predictive``,
         ``posterior_predictive``, ``probabilities``, ``inclusion``, ``curve``, ``model_index`` and
         ``pseudo_priors``. The default suits the result. Effects and means are those of ``a``, or
         else averaged, and ``var_name`` picks their term.

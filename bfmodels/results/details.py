@@ -73,6 +73,11 @@ class PairTest(NamedTuple):
 class Analysis(ABC):
     """Whatever made a comparison, and can answer the questions that follow from it."""
 
+    @property
+    def counted(self) -> str:
+        """What `sequential` adds."""
+        return Details.counted
+
     @abstractmethod
     def sensitivity(self, setting: str, values: Array) -> Scores:
         """Over the values of one setting of the priors."""

@@ -40,6 +40,8 @@ class Quantity:
             label, phrase = term, f"the {readout.measure}"
             if readout.role is Role.SPREAD:
                 label = readout.measure
+            elif readout.role is Role.UNIT:
+                label = levels
             elif levels:
                 label, phrase = f"{term}: {levels}", f"{phrase} for {term} ({levels})"
             else:

@@ -17,8 +17,10 @@ from bfmodels.core.prior import as_prior
 from bfmodels.core.running import run_batches
 from bfmodels.data.statistics import require_counts
 from bfmodels.default_tests.shared.study import Study
+from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.results.analysis.curves import curve_values
 from bfmodels.results.analysis.tables import checked_probability
+from bfmodels.workflow.pilot_study import PilotStudy
 from bfmodels.workflow.studies import study_of
 
 if TYPE_CHECKING:
@@ -26,9 +28,7 @@ if TYPE_CHECKING:
 
 TRUTHS = ("effect", "null")
 _MOST_FACTORS = 50_000_000
-_LARGEST_N = 10**9
 _FIRST_LOOK = 10
-_MOST_LOOKS = 100
 
 
 def design_analysis(
@@ -52,21 +52,26 @@ def design_analysis(
     Parameters
     ----------
     test
-        A default test or its name: any but `anova` and `contingency_test`.
+        A default test or its name: any but `anova` and `contingency_test`. Or a `glm` of pilot
+        data, whose design is repeated and whose posterior gives all but the tested effects.
     effect
         The true standardised effect, rate, correlation, R² or log odds ratio; or a `Prior` for it. A list
         holds a multinomial's true shares, or a log odds ratio for each treatment of an A/B test.
+        For a `glm`, a mapping from term to its unstandardised slope, or to each later level less the
+        first. These are in the outcome's units, or on the scale of the link if there is one.
     n
-        Observations in each group (or studies of a meta-analysis), or a list of such sizes.
+        Observations in each group (or studies of a meta-analysis), or a list of such sizes. For a
+        mixed model, a mapping such as ``{"subject": [20, 40], "item": 30}``.
     threshold
         The Bayes factor, either way, that counts as compelling.
     sequential
         Stop at the first size in ``n`` at which the threshold is crossed. A single ``n`` is then
-        the largest, with up to 100 looks from 10 on.
+        the largest, with up to 100 looks from 10 on (for a `glm`, 5).
     alternative
         The hypothesis to hold against ``H0``, such as ``"H+"``.
     n_simulations
-        Under each truth: 10,000 by default, or 500 to 1,000 for tests that run one at a time.
+        Under each truth: 10,000 by default, 500 to 1,000 for tests that run one at a time, and 100
+        for a `glm`.
     executor
         Any ``concurrent.futures.Executor``. The result does not depend on it.
     **options
@@ -75,8 +80,13 @@ def design_analysis(
         units needs the ``sd``, a regression ``n_predictors``, and a meta-analysis each study's
         ``standard_error`` and any true ``heterogeneity``.
     """
-    study = study_of(test, effect, alternative, {name: _own(x) for name, x in options.items()})
-    looks = _looks(n, study.fewest, sequential)
+    options, rng = {name: _own(x) for name, x in options.items()}, generator(random_seed)
+    study: Study
+    if isinstance(test, Hypothesis):
+        study, n = PilotStudy.of(test, effect, n, alternative, options, rng)
+    else:
+        study = study_of(test, effect, alternative, options)
+    looks = _looks(n, study, sequential)
     if require_positive("threshold", threshold) <= 1:
         raise InputError(f"threshold must be a Bayes factor above 1, not {threshold!r}.")
     count = study.simulations if n_simulations is None else n_simulations
@@ -86,14 +96,14 @@ def design_analysis(
             f"n_simulations times the number of sizes must be at most {_MOST_FACTORS:,}."
         )
     counts = np.diff([*range(0, count, study.batch), count]).tolist()
-    seeds = generator(random_seed).integers(2**62, size=(2, len(counts))).tolist()
+    seeds = rng.integers(2**62, size=(2, len(counts))).tolist()
     with_effect = _Simulation(study, _own(effect), counts, seeds[0])
     under_null = _Simulation(study, study.null_of(effect), counts, seeds[1])
     batches = [*with_effect.batches(looks), *under_null.batches(looks)]
     logs = run_batches(study.log_factors, batches, executor, progressbar, "Simulating studies")
     title = (
         f"{'Sequential' if sequential else 'Fixed-n'} design for {study.name()}: "
-        f"{alternative} against H0, effect {effect}, threshold {threshold:g}"
+        f"{alternative} against H0, effect {effect}{study.setting}, threshold {threshold:g}"
     )
     log_bf = np.concatenate(logs).reshape(len(TRUTHS), count, -1)
     return DesignAnalysis(
@@ -106,11 +116,13 @@ def _own(value: Any) -> Any:
     return copy.deepcopy(as_prior(value) or value)
 
 
-def _looks(n: Any, fewest: int, sequential: bool) -> Array:
+def _looks(n: Any, study: Study, sequential: bool) -> Array:
     looks = np.unique(curve_values("n", np.atleast_1d(n)))
-    require_counts("n", looks, fewest)
+    require_counts("n", looks, study.fewest)
     if sequential and len(looks) == 1:
-        looks = np.unique(np.linspace(min(_FIRST_LOOK, looks[0]), looks[0], _MOST_LOOKS).round())
+        looks = np.unique(
+            np.linspace(min(_FIRST_LOOK, looks[0]), looks[0], study.most_looks).round()
+        )
     return looks.astype(int)
 
 
@@ -213,9 +225,9 @@ class DesignAnalysis:
         high = int(self.sizes[-1])
         while not suffices(high):
             low, high = high, 2 * high
-            if high > _LARGEST_N:
+            if high > (largest := self._with_effect.study.largest):
                 raise EstimationError(
-                    f"No n up to {_LARGEST_N:,} reaches a power of {power:g}. Check the effect "
+                    f"No n up to {largest:,} reaches a power of {power:g}. Check the effect "
                     "and its direction."
                 )
         while high - low > max(1, high // 1000):

@@ -129,7 +129,11 @@ def observations_of(
     named = np.sort(_named_data(model, observed))
     if not (is_hidden or log_jacobian):
         _require_no_rescaling(named, own)
-    return Observations(DataSignature(named), None, unnormalised, tuple(notes))
+    signature = DataSignature(named)
+    if log_jacobian and not is_hidden and own.atoms is not None and not len(own.atoms):
+        # A density stays one under a change of variables.
+        signature = DataSignature(named, own.atoms, own.censored, rows=rows)
+    return Observations(signature, None, unnormalised, tuple(notes))
 
 
 def _unnormalised_message(name: str, mass: float) -> str:

@@ -11,7 +11,6 @@ from bfmodels.core.arrays import Array
 from bfmodels.core.variable_names import VariableNames
 from bfmodels.data.contrasts import quoted_columns
 from bfmodels.data.frames import Terms
-from bfmodels.data.labels import crossed
 from bfmodels.data.readouts import Readout
 from bfmodels.data.reference_grid import ReferenceGrid
 from bfmodels.data.terms import Coding, Term, random_name
@@ -58,22 +57,30 @@ class TermBuilder:
         picked = effect.ravel()[cells] if coding.factors else effect
         return picked if numbers is None else picked * numbers[..., 0]
 
-    def random_contribution(self, slope: Term, groups: Term, sigma: Variable) -> Variable:
+    def offsets(self, slope: Term, groups: Term, columns: int) -> Variable:
+        """Standard normals for each unit, along a second axis if there are several ``columns``."""
+        name, axes = random_name(slope, groups), self._terms.random_axes(slope, groups, self._names)
+        dims = self.dims(dict(list(axes.items())[:1]))
+        if columns > 1:
+            dims += self.dims({self._names.of(name, "{}_offset_column"): range(columns)})
+        return pm.Normal(self._names.of(name, "{}_offset"), dims=dims)
+
+    def random_contribution(
+        self, slope: Term, groups: Term, sigma: Variable, offsets: Variable | None = None
+    ) -> Variable:
         """Non-centred, with one spread for all of a slope's orthonormal contrasts.
 
         The variable with the term's name holds each unit's slopes and differences between levels.
         """
         name, coding = random_name(slope, groups), self._terms.slope_coding(slope, groups)
         axes = self._terms.random_axes(slope, groups, self._names)
-        shape = tuple(map(len, axes.values()))
-        own = self.dims(dict(list(axes.items())[:1]))
-        if coding.width > 1:
-            own += self.dims({self._names.of(name, "{}_offset_column"): range(shape[1])})
-        effects = sigma * pm.Normal(self._names.of(name, "{}_offset"), dims=own)
+        effects = sigma * (
+            self.offsets(slope, groups, coding.width) if offsets is None else offsets
+        )
         quoted = quoted_columns(coding)[1]
         named = effects @ quoted.T if coding.width > 1 else effects * quoted.item()
         pm.Deterministic(self._names.of(name), named, dims=self.dims(axes))
-        effects = effects[crossed([self._terms.columns[each] for each in groups]).codes]
+        effects = effects[self._terms.units(groups).codes]
         if not slope:
             return effects
         design = coding.slope_matrix() * coding.spreads[0]

@@ -101,7 +101,6 @@ def meta_analysis(
 @dataclass(frozen=True, eq=False)
 class MetaAnalysis(DefaultTest):
     settings = ("scale", "location", "heterogeneity_scale")
-    counted = "studies"
 
     studies: Studies
     prior: BellPrior
@@ -255,6 +254,10 @@ class MetaAnalysis(DefaultTest):
             )
             tau = np.exp(draw_from(own.spread.log_density, edges, DRAWS, rng))
         return {"mu": mu, "tau": tau, "new_study": rng.normal(mu, tau)}
+
+    @property
+    def counted(self) -> str:
+        return "studies"
 
     def sequential(self, sizes: Sequence[int] | None) -> Scores:
         count = len(self.studies.effects)

@@ -48,7 +48,6 @@ class DefaultTest(_Record, Analysis):
     """
 
     settings: ClassVar[tuple[str, ...]] = ()
-    counted: ClassVar[str] = Details.counted
 
     @property
     @abstractmethod
@@ -161,7 +160,6 @@ class DefaultTest(_Record, Analysis):
             analysis=self,
             progressbar=progressbar,
             legend=self.legend,
-            counted=self.counted,
         )
         return Comparison(scores, details)
 

@@ -24,8 +24,10 @@ class Study(ABC):
         The public functions that stand for this test. The first names it.
     test_options, design_options
         The options that go to the test, and those that only shape the simulation.
-    fewest
-        The smallest sample that the test takes.
+    fewest, largest
+        The smallest sample that the test takes, and the largest that a search for a size tries.
+    most_looks
+        Of a sequential design that states only its largest size.
     simulations, batch
         How many studies to simulate by default, and how many at once. A batch of vectorised tests
         costs about the same whatever its size.
@@ -35,6 +37,8 @@ class Study(ABC):
     test_options: ClassVar[tuple[str, ...]]
     design_options: ClassVar[tuple[str, ...]] = ()
     fewest: ClassVar[int] = 2
+    largest: ClassVar[int] = 10**9
+    most_looks: ClassVar[int] = 100
     simulations: ClassVar[int] = 10_000
     batch: ClassVar[int] = 10_000
 
@@ -54,6 +58,11 @@ class Study(ABC):
     def suits(cls, effect: Any, options: Mapping[str, Any]) -> bool:
         """Where several studies share a function, the first that suits is taken."""
         return True
+
+    @property
+    def setting(self) -> str:
+        """What a title adds to the effect."""
+        return ""
 
     def null_of(self, effect: Any) -> Any:
         """The effect under H0."""

@@ -43,6 +43,7 @@ class ScalarDensities:
             is_atom &= ~(np.abs(here - 2 * first + second) < 1e-3 + 3 * bend)
         return is_atom
 
+    @np.errstate(invalid="ignore")  # marks may lie at infinity
     def continuous_masses(self) -> Array:
         """Each density's mass on whichever stretch between its marks brings it closest to 1.
 

@@ -1,7 +1,8 @@
 """The PyMC model of a generalised linear mixed model, under priors made for testing."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,12 @@ from bfmodels.core.errors import InputError, require_choice
 from bfmodels.core.prior import Prior, as_prior, format_value
 from bfmodels.core.variable_names import VariableNames
 from bfmodels.data.contrasts import Contrasts, quoted_columns
-from bfmodels.data.frames import Terms
 from bfmodels.data.readouts import Readout, Role
 from bfmodels.data.terms import Coding, Term, random_name, term_name
 from bfmodels.hypotheses.bell_prior import BellPrior
-from bfmodels.hypotheses.glm.families import Family, Predictor
-from bfmodels.hypotheses.glm.outcomes import Outcome
+from bfmodels.hypotheses.glm import correlations
+from bfmodels.hypotheses.glm.families import Predictor
+from bfmodels.hypotheses.glm.recipe import Recipe
 from bfmodels.hypotheses.glm.statement import Statement
 
 
@@ -32,19 +33,14 @@ class GlmBuilder:
     ``standard_priors`` has the prior of each variable that holds a standardised effect.
     """
 
-    def __init__(
-        self,
-        terms: Terms,
-        family: Family,
-        outcome: Outcome,
-        offset: Array | float,
-        effect_prior: BellPrior,
-        priors: Mapping[str, Any],
-    ) -> None:
-        self._family = family
-        self._outcome = outcome
-        self._effect_prior = effect_prior
-        self._given = dict(priors)
+    def __init__(self, recipe: Recipe) -> None:
+        terms, priors, offset = recipe.terms, recipe.priors, recipe.offset
+        self._recipe = recipe
+        self._family = family = recipe.family
+        self._outcome = outcome = recipe.outcome
+        self._effect_prior = effect_prior = recipe.effect_prior
+        self.correlations: list[str] = []
+        self.spreads: dict[tuple[Term, Term], str] = {}
         self._scale_setting = setting(effect_prior.scale, "scale", "scale")
         self._known: list[str] = []
         self.statement = Statement(family, effect_prior)
@@ -62,10 +58,13 @@ class GlmBuilder:
             effects = {term: self._effect(coding) for term, coding in terms.codings.items()}
             intercept = self._intercept()
             parts = [self._terms.contribution(terms.codings[x], effects[x]) for x in effects]
+            spreads = {x: self._spread(terms.slope_coding(*x), x[1]) for x in terms.random}
+            offsets = {key: x for each in terms.correlated for key, x in self._correlated(*each)}
             parts += [
-                self._terms.random_contribution(*x, self._spread(terms.slope_coding(*x), x[1]))
-                for x in terms.random
+                self._terms.random_contribution(*x, spreads[x], offsets.get(x)) for x in spreads
             ]
+            if recipe.individuals:
+                self._add_individuals(*recipe.individuals)
             self._observe(sum(parts, intercept + offset))
             self.readouts += self._terms.add_marginal_means(
                 effects,
@@ -84,9 +83,9 @@ class GlmBuilder:
 
     def _users(self, name: str) -> Prior | None:
         self._known.append(name)
-        if name not in self._given:
+        if name not in self._recipe.priors:
             return None
-        if (prior := as_prior(self._given[name])) is None:
+        if (prior := as_prior(self._recipe.priors[name])) is None:
             raise InputError(f"The prior of {name!r} must be a Prior. To fix it, use .where().")
         return prior
 
@@ -106,10 +105,15 @@ class GlmBuilder:
     def _effect(self, coding: Coding) -> Any:
         name, contrasts = self.names.of(coding.name), Contrasts.of(coding)
         weights = contrasts.weights if coding.is_crossed else contrasts.of_columns
-        self.readouts.append(Readout.of_effects(contrasts, name, weights, self._family.ratio))
+        readout = Readout.of_effects(contrasts, name, weights, self._family.ratio)
+        if self._family.link != "identity" and not self._family.ratio:
+            readout = replace(
+                readout, measure=f"{readout.measure} on the {self._family.scale} scale"
+            )
+        self.readouts.append(readout)
         prior = self._users(name)
         if prior is None:
-            return self._default_effect(coding, self.readouts[-1])
+            return self._default_effect(coding, readout)
         dims = self._terms.dims(coding.free_axes(self.names))
         meaning = f"the {contrasts.measure(None)} for {coding.name}"
         if not coding.factors or not (coding.is_crossed or coding.cell_basis is not None):
@@ -143,9 +147,11 @@ class GlmBuilder:
         """Heavy tails are a normal whose variance has a factor ``g``, as in the default tests."""
         prior, name = self._effect_prior, self.names.of(coding.name)
         sigma, width = self._scale_setting, format_value(_rounded(prior.scale / coding.spreads))
-        unit = self._parameters.get(self._family.effect_unit or "", 1)
-        if self._family.effect_unit:
-            width = f"{width} * {self.names.own(self._family.effect_unit)}"
+        unit: Any = 1
+        if residual := self._family.effect_unit:
+            unit = residual.value(self._parameters)
+            own = {key: x.name for key, x in self._parameters.items()}
+            width = f"{width} * {residual.text.format_map(own)}"
         if prior.df < math.inf:
             g = pm.InverseGamma(self.names.of(coding.name, "g_{}"), prior.df / 2, prior.df / 2)
             sigma = sigma * pt.sqrt(as_auxiliary(g))
@@ -194,10 +200,55 @@ class GlmBuilder:
             f"{Contrasts.of(slope).measure(None)} for {slope.name}" if slope.term else "intercept"
         )
         measure = f"sd across {term_name(groups)} of the {what}"
-        scale = " on the link scale" * bool(self._family.ratio)
+        scale = " on the link scale" * (self._family.link != "identity")
         self.readouts.append(Readout(stem, Role.SPREAD, measure + scale, spread, [""]))
+        self.spreads[slope.term, groups] = spread
         key = None if whole is None else spread
         return self._variable(spread, default, f"the {measure}", key) / widening
+
+    def _correlated(self, slopes: Sequence[Term], groups: Term) -> Iterator[tuple[Any, Any]]:
+        """Each of these random terms, with its offsets."""
+        codings, group = (
+            [self._recipe.terms.slope_coding(x, groups) for x in slopes],
+            term_name(groups),
+        )
+        labels = [correlations.columns_of(each) for each in codings]
+        columns = [label for own in labels for label in own]
+        pairs = correlations.pair_names(columns, group, self.names)
+        prior = self._users(key := f"{group}_corr") or correlations.DEFAULT_PRIOR
+        eta, free = correlations.shape_of(prior, key), self._recipe.free_correlations
+        self.statement.add_correlations(key, eta, group)
+        plain: list[Any] = []
+        for slope, own in zip(slopes, labels, strict=True):
+            offsets = self._terms.offsets(slope, groups, len(own))
+            plain += [offsets[:, n] for n in range(len(own))] if own[1:] else [offsets]
+        mixed = iter(correlations.correlated(plain, eta, pairs, free, self.names))
+        self.correlations += pairs.values()
+        spoken = ["the intercept" if each == "1" else each for each in columns]
+        for (a, b), name in pairs.items():
+            measure = f"correlation across {group} of {spoken[a]} and {spoken[b]}"
+            self.readouts.append(Readout(name, Role.SPREAD, measure, name, [""]))
+        for coding, own in zip(codings, labels, strict=True):
+            found = pt.stack([next(mixed) for _ in own], axis=1) if own[1:] else next(mixed)
+            if len(own) > coding.width:
+                found = found @ np.kron(np.eye(coding.degrees), coding.cell_contrasts())
+            yield (coding.term, groups), found
+
+    def _add_individuals(self, fixed: Term, random: tuple[Term, Term]) -> None:
+        coding, stem, groups = self._recipe.terms.codings[fixed], random_name(*random), random[1]
+        common = self.names.of(coding.name, "{}_difference" if coding.factors else "{}")
+        own, name = self.names.of(stem), self.names.of(stem, "{}_total")
+        pm.Deterministic(
+            name, self.model[common] + self.model[own], dims=self.model.named_vars_to_dims[own]
+        )
+        (effect,) = (x for x in self.readouts if x.role is Role.EFFECT and x.term == coding.name)
+        measure = f"{effect.measure} for {coding.name}" + f" ({effect.levels[0]})" * bool(
+            coding.factors
+        )
+        units = list(map(str, self._recipe.terms.units(groups).levels))
+        self.readouts.append(
+            Readout(term_name(groups), Role.UNIT, measure, name, units, None, effect.is_ratio, True)
+        )
 
     def _predictor(self, linear: Any) -> Predictor:
         return Predictor(linear, self._parameters, self._outcome)
@@ -205,7 +256,19 @@ class GlmBuilder:
     def _observe(self, linear: Any) -> None:
         name = self.names.of(self._outcome.name)
         arguments = self._family.arguments(self._predictor(linear))
-        self._family.distribution(name, observed=self._outcome.values, **arguments)
+        values, sides, law = (
+            self._outcome.values,
+            self._outcome.censoring,
+            self._family.distribution,
+        )
+        if sides is None or not sides.any():
+            law(name, observed=values, **arguments)
+            return
+        lower, upper = (
+            np.where(sides == side, values, side * np.inf) if side in sides else None
+            for side in (-1, 1)
+        )
+        pm.Censored(name, law.dist(**arguments, shape=len(values)), lower, upper, observed=values)
 
 
 def _rounded(widths: Array) -> Any:

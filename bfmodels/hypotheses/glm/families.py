@@ -1,17 +1,19 @@
 """The table of families. Nothing outside it knows one family from another."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bfmodels.core.errors import unknown_name
+from bfmodels.core.errors import InputError, unknown_name
 from bfmodels.core.prior import Prior
-from bfmodels.hypotheses.glm import outcomes
+from bfmodels.hypotheses.glm import likelihoods, outcomes
 from bfmodels.hypotheses.glm.outcomes import Outcome, OutcomeKind
 
 
@@ -35,6 +37,14 @@ class Predictor:
 
 
 @dataclass(frozen=True)
+class ResidualSd:
+    """On the link scale, from the family's parameters. ``text`` has their names in braces."""
+
+    text: str
+    value: Callable[[Mapping[str, Any]], Any]
+
+
+@dataclass(frozen=True)
 class Family:
     """A likelihood with its link.
 
@@ -42,10 +52,12 @@ class Family:
     ----------
     name, aliases
         In lower case. Hyphens, underscores and spaces do not matter in what the user writes.
-    title, link
+    title
         In a paragraph's words.
+    link
+        As ``link=`` names it.
     ratio
-        What the exponential of an effect is; None if effects are in the outcome's units.
+        What the exponential of an effect is; None if it has no such meaning.
     outcome
         How the formula's left side is read and checked.
     distribution, arguments
@@ -55,7 +67,7 @@ class Family:
     parameters
         Those beside the linear predictor. ``priors=`` can replace their priors by name.
     effect_unit
-        The parameter in whose units the effects are standardised; None for the link scale's.
+        In which the effects are standardised; None for the link scale's own.
     has_intercept
         False if the family's own parameters take its place.
     """
@@ -63,15 +75,20 @@ class Family:
     name: str
     title: str
     outcome: OutcomeKind
-    distribution: Callable[..., Any]
+    distribution: Any
     arguments: Callable[[Predictor], Mapping[str, Any]]
     mean: Callable[[Predictor], Any]
     parameters: tuple[Parameter, ...] = ()
-    effect_unit: str | None = None
-    link: str = "outcome's"
+    effect_unit: ResidualSd | None = None
+    link: str = "identity"
     ratio: str | None = None
     has_intercept: bool = True
     aliases: tuple[str, ...] = ()
+
+    @property
+    def scale(self) -> str:
+        """That of the linear predictor, in a paragraph's words."""
+        return {"identity": "outcome's", "logit": "log-odds"}.get(self.link, self.link)
 
 
 def _linear_mu(x: Predictor) -> Mapping[str, Any]:
@@ -90,17 +107,33 @@ def _threshold_options(outcome: Outcome) -> Mapping[str, Any]:
     return {"shape": count, "transform": ordered, "initval": np.linspace(-1, 1, count)}
 
 
-def _expected_score(x: Predictor) -> Any:
+def _expected_score(x: Predictor, inverse_link: Callable[[Any], Any] = pt.sigmoid) -> Any:
     """Levels that are numbers are their own scores, and others count from 1."""
     levels = x.outcome.levels
     are_numbers = all(isinstance(level, int | float) for level in levels)
     scores = np.array(levels if are_numbers else range(1, len(levels) + 1), dtype=float)
-    above = pt.sigmoid(x.linear[..., None] - x.parameters["threshold"])
+    above = inverse_link(x.linear[..., None] - x.parameters["threshold"])
     return scores[0] + pt.sum(np.diff(scores) * above, axis=-1)
 
 
-_SIGMA = Parameter(
-    "sigma", "the residual sd", lambda outcome: Prior("HalfStudentT", nu=4, sigma=outcome.unit)
+def _half_t(outcome: Outcome) -> Prior:
+    return Prior("HalfStudentT", nu=4, sigma=outcome.unit)
+
+
+def _mean_of_logs(x: Predictor) -> Any:
+    return pt.exp(x.linear + x.parameters["sigma"] ** 2 / 2)
+
+
+def _mean_with_zeros(x: Predictor) -> Any:
+    return x.parameters["psi"] * pt.exp(x.linear)
+
+
+_GUMBEL_SD = math.pi / math.sqrt(6)
+_SIGMA = Parameter("sigma", "the residual sd", _half_t)
+_IN_SIGMAS = ResidualSd("{sigma}", lambda x: x["sigma"])
+_DISPERSION = Parameter("alpha", "the shape", lambda _: Prior("LogNormal", mu=1, sigma=1.5))
+_NOT_INFLATED = Parameter(
+    "psi", "the share of rows that are no extra zero", lambda _: Prior("Beta", alpha=1, beta=1)
 )
 
 FAMILIES = (
@@ -112,7 +145,7 @@ FAMILIES = (
         _linear_mu,
         mean=lambda x: x.linear,
         parameters=(_SIGMA,),
-        effect_unit="sigma",
+        effect_unit=_IN_SIGMAS,
         aliases=("normal",),
     ),
     Family(
@@ -126,7 +159,7 @@ FAMILIES = (
             _SIGMA,
             Parameter("nu", "the degrees of freedom", lambda _: Prior("Gamma", alpha=2, beta=0.1)),
         ),
-        effect_unit="sigma",
+        effect_unit=_IN_SIGMAS,
         aliases=("studentt", "student"),
     ),
     Family(
@@ -135,11 +168,100 @@ FAMILIES = (
         outcomes.POSITIVE,
         pm.LogNormal,
         _linear_mu,
-        mean=lambda x: pt.exp(x.linear + x.parameters["sigma"] ** 2 / 2),
+        mean=_mean_of_logs,
         parameters=(_SIGMA,),
-        effect_unit="sigma",
+        effect_unit=_IN_SIGMAS,
         link="log",
         ratio="ratio",
+    ),
+    Family(
+        "shifted_lognormal",
+        "shifted log-normal",
+        outcomes.SHIFTED,
+        likelihoods.ShiftedLogNormal(),
+        _linear_mu,
+        mean=lambda x: x.parameters["shift"] + _mean_of_logs(x),
+        parameters=(
+            _SIGMA,
+            Parameter(
+                "shift",
+                "the shift",
+                lambda x: Prior("Uniform", lower=0, upper=x.values.min().item()),
+            ),
+        ),
+        effect_unit=_IN_SIGMAS,
+        link="log",
+        ratio="ratio beyond the shift",
+    ),
+    Family(
+        "exgaussian",
+        "ex-Gaussian",
+        outcomes.REAL,
+        pm.ExGaussian,
+        lambda x: {"mu": x.linear - x.parameters["nu"], **x.parameters},
+        mean=lambda x: x.linear,
+        parameters=(
+            Parameter("sigma", "the sd of the normal part", _half_t),
+            Parameter("nu", "the mean of the exponential part", _half_t),
+        ),
+        effect_unit=ResidualSd(
+            "hypot({sigma}, {nu})", lambda x: pt.sqrt(x["sigma"] ** 2 + x["nu"] ** 2)
+        ),
+    ),
+    Family(
+        "gamma",
+        "gamma",
+        outcomes.POSITIVE,
+        pm.Gamma,
+        lambda x: {"beta": x.parameters["alpha"] * pt.exp(-x.linear), **x.parameters},
+        mean=lambda x: pt.exp(x.linear),
+        parameters=(
+            Parameter(
+                "alpha",
+                "the shape",
+                lambda x: Prior("LogNormal", mu=-2 * math.log(x.unit), sigma=2),
+            ),
+        ),
+        effect_unit=ResidualSd("{alpha}**-0.5", lambda x: x["alpha"] ** -0.5),
+        link="log",
+        ratio="ratio",
+    ),
+    Family(
+        "weibull",
+        "Weibull",
+        outcomes.POSITIVE,
+        pm.Weibull,
+        lambda x: {
+            "beta": pt.exp(x.linear - pt.gammaln(1 + 1 / x.parameters["alpha"])),
+            **x.parameters,
+        },
+        mean=lambda x: pt.exp(x.linear),
+        parameters=(
+            Parameter(
+                "alpha",
+                "the shape",
+                lambda x: Prior("LogNormal", mu=math.log(_GUMBEL_SD / x.unit), sigma=1),
+            ),
+        ),
+        effect_unit=ResidualSd("(1.283 / {alpha})", lambda x: _GUMBEL_SD / x["alpha"]),
+        link="log",
+        ratio="ratio",
+    ),
+    Family(
+        "beta",
+        "beta",
+        outcomes.SHARES,
+        pm.Beta,
+        lambda x: {
+            "alpha": x.parameters["kappa"] * pt.sigmoid(x.linear),
+            "beta": x.parameters["kappa"] * pt.sigmoid(-x.linear),
+        },
+        mean=lambda x: pt.sigmoid(x.linear),
+        parameters=(
+            Parameter("kappa", "the precision", lambda _: Prior("LogNormal", mu=2.5, sigma=2)),
+        ),
+        link="logit",
+        ratio="odds ratio",
     ),
     Family(
         "bernoulli",
@@ -148,7 +270,7 @@ FAMILIES = (
         pm.Bernoulli,
         lambda x: {"logit_p": x.linear},
         mean=lambda x: pt.sigmoid(x.linear),
-        link="log-odds",
+        link="logit",
         ratio="odds ratio",
     ),
     Family(
@@ -158,7 +280,7 @@ FAMILIES = (
         pm.Binomial,
         lambda x: {"n": x.outcome.trials, "logit_p": x.linear},
         mean=lambda x: pt.sigmoid(x.linear),
-        link="log-odds",
+        link="logit",
         ratio="odds ratio",
     ),
     Family(
@@ -178,11 +300,33 @@ FAMILIES = (
         pm.NegativeBinomial,
         _exponential_mu,
         mean=lambda x: pt.exp(x.linear),
-        parameters=(
-            Parameter("alpha", "the shape", lambda _: Prior("LogNormal", mu=1, sigma=1.5)),
-        ),
+        parameters=(_DISPERSION,),
         link="log",
         ratio="rate ratio",
+    ),
+    Family(
+        "zero_inflated_poisson",
+        "zero-inflated Poisson",
+        outcomes.COUNTS,
+        pm.ZeroInflatedPoisson,
+        _exponential_mu,
+        mean=_mean_with_zeros,
+        parameters=(_NOT_INFLATED,),
+        link="log",
+        ratio="rate ratio",
+        aliases=("zip",),
+    ),
+    Family(
+        "zero_inflated_negativebinomial",
+        "zero-inflated negative binomial",
+        outcomes.COUNTS,
+        pm.ZeroInflatedNegativeBinomial,
+        _exponential_mu,
+        mean=_mean_with_zeros,
+        parameters=(_DISPERSION, _NOT_INFLATED),
+        link="log",
+        ratio="rate ratio",
+        aliases=("zinb", "zero_inflated_negbinomial"),
     ),
     Family(
         "cumulative",
@@ -199,7 +343,7 @@ FAMILIES = (
                 _threshold_options,
             ),
         ),
-        link="log-odds",
+        link="logit",
         ratio="odds ratio",
         has_intercept=False,
         aliases=("ordinal",),
@@ -207,12 +351,35 @@ FAMILIES = (
 )
 
 
+def _with_probit(logistic: Family) -> Family:
+    family = replace(
+        logistic, title=logistic.title.replace("logistic", "probit"), link="probit", ratio=None
+    )
+    if logistic.distribution is pm.OrderedLogistic:
+        mean = partial(_expected_score, inverse_link=pm.math.invprobit)
+        return replace(family, distribution=likelihoods.ordered_probit, mean=mean)
+    return replace(
+        family,
+        arguments=lambda x: logistic.arguments(
+            replace(x, linear=likelihoods.normal_log_odds(x.linear))
+        ),
+        mean=lambda x: pm.math.invprobit(x.linear),
+    )
+
+
+_PROBITS = tuple(_with_probit(each) for each in FAMILIES if "logistic" in each.title)
+
+
 def _key(name: Any) -> str:
     return re.sub(r"[-_ ]", "", str(name).casefold())
 
 
-def family_named(name: Any) -> Family:
-    for family in FAMILIES:
-        if _key(name) in map(_key, (family.name, *family.aliases)):
+def family_named(name: Any, link: Any = None) -> Family:
+    found = [x for x in (*FAMILIES, *_PROBITS) if _key(name) in map(_key, (x.name, *x.aliases))]
+    if not found:
+        raise unknown_name("family", str(name).casefold(), [family.name for family in FAMILIES])
+    for family in found:
+        if link is None or _key(link) == family.link:
             return family
-    raise unknown_name("family", _key(name), [family.name for family in FAMILIES])
+    links = " or ".join(repr(each.link) for each in found)
+    raise InputError(f"The link of the {found[0].name} family is {links}, not {link!r:.40}.")

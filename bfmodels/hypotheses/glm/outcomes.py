@@ -12,16 +12,19 @@ from bfmodels.data.columns import number_in
 from bfmodels.data.frames import Frame
 from bfmodels.data.labels import Factor, as_factor, level_position, listed
 from bfmodels.data.structure import require_variation
-from bfmodels.data.variables import Reading
+from bfmodels.data.variables import Reading, log_slopes
 
 _MOST_CATEGORIES = 50
+_SIDES = {"left": -1, "none": 0, "right": 1}
 
 
 @dataclass(frozen=True)
 class Outcome:
     """``centre`` and ``unit`` place the default priors of the intercept and of spreads.
 
-    They are ``from_data`` unless the link scale has its own origin.
+    They are ``from_data`` unless the link scale has its own origin. ``censoring`` is -1 where the true
+    value is at most the recorded one, and 1 where it is at least that. Values that were computed from
+    an ``original`` column have the ``log_slopes`` of that arithmetic.
     """
 
     name: str
@@ -32,6 +35,20 @@ class Outcome:
     trials: Array | None = None
     levels: tuple[Any, ...] = ()
     notes: tuple[str, ...] = ()
+    censoring: Array | None = None
+    original: Array | None = None
+    log_slopes: Array | None = None
+
+    def select(self, rows: Array) -> "Outcome":
+        """With the same place for the priors."""
+        by_row: dict[str, Any] = {
+            name: x[rows] for name, x in vars(self).items() if isinstance(x, np.ndarray)
+        }
+        return replace(self, **by_row)
+
+    @property
+    def recorded(self) -> Array:
+        return self.values if self.original is None else self.original
 
     @property
     def shares(self) -> Array:
@@ -76,6 +93,8 @@ class OutcomeKind:
     reading: Reading = Reading.NUMBERS
     takes_trials: bool = False
     takes_label: bool = False
+    takes_censoring: bool = False
+    is_continuous: bool = False
 
     def checked(self, response: Response) -> Outcome:
         if self.takes_trials != (response.frame.trials is not None):
@@ -87,7 +106,34 @@ class OutcomeKind:
                 f"A [label] picks the successes of a bernoulli outcome, so it does not apply to a "
                 f"{response.family} one."
             )
-        return self.read(response)
+        frame, outcome = response.frame, self.read(response)
+        if frame.status is not None:
+            if not self.takes_censoring:
+                raise InputError(f"A {response.family} outcome cannot be censored.")
+            return _censored(outcome, frame.status)
+        if self.is_continuous and frame.original is not None:
+            slopes = log_slopes(frame.formula.response, frame.original)
+            if slopes is not None:
+                return replace(outcome, original=frame.original, log_slopes=slopes)
+        return outcome
+
+
+def _censored(outcome: Outcome, status: Factor) -> Outcome:
+    sides = [_SIDES.get(str(level).casefold()) for level in status.levels]
+    if None in sides:
+        raise InputError(
+            f'The status of censored() must be "none", "left" or "right", not {listed(status.levels)}. '
+            'Tools disagree on what 1 means, so spell it out: np.where(event, "none", "right").'
+        )
+    if 0 not in sides:
+        raise InputError('Every row is censored. Give the others the status "none", as text.')
+    censoring = np.array(sides)[status.codes]
+    notes = (
+        f"{count:,} of the {len(censoring):,} values {'was' if count == 1 else 'were'} {side}-censored."
+        for side, sign in _SIDES.items()
+        if sign and (count := int(np.sum(censoring == sign)))
+    )
+    return replace(outcome, censoring=censoring, notes=(*outcome.notes, *notes))
 
 
 def _placed(response: Response, on_link_scale: Array) -> Outcome:
@@ -105,6 +151,19 @@ def _read_positive(response: Response) -> Outcome:
     if response.values.min() <= 0:
         raise response.outside_support(response.values.min(), "outcome")
     return _placed(response, np.log(response.values))
+
+
+def _read_shifted(response: Response) -> Outcome:
+    """Placed as if the shift lay in the middle of its prior."""
+    times = _read_positive(response).values
+    return _placed(response, np.log(times - times.min() / 2))
+
+
+def _read_shares(response: Response) -> Outcome:
+    require_variation(response.name, shares := response.values)
+    kind = "outcome, which lies strictly between 0 and 1. For counts, use a binomial one"
+    response.require_support((shares <= 0) | (shares >= 1), kind)
+    return Outcome(response.name, shares)
 
 
 def _is_no_count(values: Array) -> Array:
@@ -167,9 +226,11 @@ def _read_binary(response: Response) -> Outcome:
     return replace(outcome, notes=(f"The probability is that of {name} = {outcome.levels[1]!r}.",))
 
 
-REAL = OutcomeKind(_read_real)
-POSITIVE = OutcomeKind(_read_positive)
-COUNTS = OutcomeKind(_read_counts)
+REAL = OutcomeKind(_read_real, takes_censoring=True, is_continuous=True)
+POSITIVE = replace(REAL, read=_read_positive)
+SHIFTED = replace(REAL, read=_read_shifted)
+SHARES = OutcomeKind(_read_shares, is_continuous=True)
+COUNTS = OutcomeKind(_read_counts, takes_censoring=True)
 SUCCESSES = OutcomeKind(_read_successes, takes_trials=True)
 BINARY = OutcomeKind(_read_binary, Reading.AS_FOUND, takes_label=True)
 ORDERED = OutcomeKind(_read_ordered, Reading.AS_FOUND)

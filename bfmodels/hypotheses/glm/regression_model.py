@@ -1,16 +1,29 @@
 """Generalised linear mixed models from a formula."""
 
+import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from bfmodels.core.errors import InputError
+import numpy as np
+
+from bfmodels.core.errors import InputError, require_flag
+from bfmodels.core.model_names import ModelNames
+from bfmodels.core.where_parser import Clauses
 from bfmodels.core.wording import Wording, with_article
 from bfmodels.data.design_words import assumptions_of, sample_in_words, terms_in_words
-from bfmodels.data.frames import read_frame
-from bfmodels.data.structure import require_distinct_terms, require_ids_not_to_restart
+from bfmodels.data.frames import Terms, read_frame
+from bfmodels.data.rows import Rows
+from bfmodels.data.structure import (
+    require_distinct_terms,
+    require_ids_not_to_restart,
+    require_slopes_to_vary,
+)
+from bfmodels.data.terms import Term, random_name, term_name
 from bfmodels.estimators.target import MOST_DIMENSIONS
 from bfmodels.hypotheses.glm.effect_priors import standard_prior
 from bfmodels.hypotheses.glm.outcomes import Response
+from bfmodels.hypotheses.glm.recipe import Recipe
 from bfmodels.hypotheses.hypothesis import Hypothesis
 
 
@@ -19,6 +32,8 @@ def glm(
     data: Any,
     *,
     family: str = "gaussian",
+    link: str | None = None,
+    correlated: bool = False,
     scale: float | None = None,
     effect_prior: Any = None,
     priors: Mapping[str, Any] | None = None,
@@ -32,9 +47,16 @@ def glm(
     data
         A pandas, polars or Arrow table, or a mapping of columns. Rows with a missing value are left out.
     family
-        ``"gaussian"``, ``"t"``, ``"lognormal"``, ``"bernoulli"``, ``"binomial"`` (outcome
-        ``p(successes, trials)``), ``"poisson"``, ``"negativebinomial"`` or ``"cumulative"``
-        (ordinal).
+        For measurements ``"gaussian"``, ``"t"`` or ``"exgaussian"``; for times ``"lognormal"``,
+        ``"shifted_lognormal"``, ``"gamma"`` or ``"weibull"``; for counts ``"poisson"``,
+        ``"negativebinomial"``, or either after ``zero_inflated_``. All those take an outcome
+        ``censored(time, status)``. Also ``"beta"``, ``"bernoulli"``, ``"binomial"`` (outcome
+        ``p(successes, trials)``) and ``"cumulative"`` (ordinal).
+    link
+        ``"probit"`` in place of the logit, for the last three.
+    correlated
+        Give the effects in each ``(1 + x|g)`` an LKJ prior on their correlations. Those in
+        ``(1 + x||g)`` stay uncorrelated.
     scale
         Of the default prior of a standardised effect, 0.5 by default: the change for one sd of a
         predictor. That prior is Cauchy in residual sds, and normal on the scale of any other link.
@@ -49,49 +71,112 @@ def glm(
         Its `where` takes the terms' names (``"x = 0"``), and ``<term>_mean`` holds the marginal
         means of a factor on the response scale.
     """
-    return Glm(formula, data, family, scale, effect_prior, priors)
+    from bfmodels.hypotheses.glm.families import family_named
+
+    kind = family_named(family, link)
+    if priors is not None and not isinstance(priors, Mapping):
+        raise InputError("priors must map a term's name to a Prior.")
+    standard = standard_prior(effect_prior, scale, has_residual_sd=bool(kind.effect_unit))
+    frame = read_frame(formula, data, outcome=kind.outcome.reading)
+    terms = _with_correlations(frame.terms, require_flag("correlated", correlated))
+    outcome = kind.outcome.checked(Response(frame, kind.name))
+    notes = require_distinct_terms(terms, MOST_DIMENSIONS)
+    require_slopes_to_vary(terms)
+    ids = [groups[0] for groups in terms.groupings if len(groups) == 1]
+    require_ids_not_to_restart(terms, outcome.shares, ids)
+    given = copy.deepcopy(dict(priors or {}))
+    recipe = Recipe(formula, kind.name, kind.link, terms, outcome, frame.offset, standard, given)
+    rows = frame.rows_with(outcome.recorded)
+    return Glm(recipe, (*frame.notes, *notes), rows)
+
+
+def _with_correlations(terms: Terms, are_wanted: bool) -> Terms:
+    found = tuple(
+        (slopes, groups)
+        for slopes, groups in terms.correlated * are_wanted
+        if len(slopes) > 1 or terms.slope_coding(slopes[0], groups).width > 1
+    )
+    members = [(slope, groups) for slopes, groups in found for slope in slopes]
+    if repeated := [each for each in members if members.count(each) > 1]:
+        raise InputError(
+            f"{random_name(*repeated[0])} is in two brackets of correlated effects. Join them, or "
+            "write the second without it, as in (0 + x|id)."
+        )
+    if are_wanted and not found:
+        raise InputError(
+            "correlated=True needs a random term of several effects and one bar, as in (1 + x|id)."
+        )
+    return replace(terms, correlated=found)
 
 
 class Glm(Hypothesis):
-    """``fixed_terms`` maps each fixed term to the name of its variable, and ``terms`` has them all."""
+    """``fixed_terms`` and ``spreads`` name the variable of each fixed term and of each random one's sd.
+
+    The ``offsets`` are the standard normals behind the random effects.
+    """
 
     def __init__(
-        self,
-        text: str,
-        data: Any,
-        family_name: str,
-        scale: float | None,
-        effect_prior: Any,
-        priors: Mapping[str, Any] | None,
+        self, recipe: Recipe, notes: tuple[str, ...] = (), rows: Rows | None = None
     ) -> None:
         from bfmodels.hypotheses.glm.builder import GlmBuilder
-        from bfmodels.hypotheses.glm.families import family_named
 
-        family = family_named(family_name)
-        if priors is not None and not isinstance(priors, Mapping):
-            raise InputError("priors must map a term's name to a Prior.")
-        standard = standard_prior(effect_prior, scale, has_residual_sd=bool(family.effect_unit))
-        frame = read_frame(text, data, outcome=family.outcome.reading)
-        terms = frame.terms
-        outcome = family.outcome.checked(Response(frame, family.name))
-        notes = require_distinct_terms(terms, MOST_DIMENSIONS)
-        ids = dict.fromkeys(groups[0] for _, groups in terms.random if len(groups) == 1)
-        require_ids_not_to_restart(terms, outcome.shares, list(ids))
-        builder = GlmBuilder(terms, family, outcome, frame.offset, standard, priors or {})
-        super().__init__(builder.model)
+        builder, terms, outcome, family = (
+            GlmBuilder(recipe),
+            recipe.terms,
+            recipe.outcome,
+            recipe.family,
+        )
+        slopes = 0 if outcome.log_slopes is None else outcome.log_slopes
+        super().__init__(builder.model, observed=outcome.original, log_jacobian=slopes)
+        self.recipe, self.terms, self.names, self._of_data = recipe, terms, builder.names, notes
         self.fixed_terms = {term: builder.names.of(x.name) for term, x in terms.codings.items()}
-        self.terms, self.outcome_name = terms, outcome.name
-        self.notes = (*frame.notes, *notes, *outcome.notes, *builder.notes, *assumptions_of(terms))
-        self.rows = frame.rows_with(outcome.values)
-        self.derives_from_rows = False
+        self.spreads, self._correlations = builder.spreads, frozenset(builder.correlations)
+        self.offsets = {self.names.of(random_name(*x), "{}_offset") for x in terms.random}
+        assumed = assumptions_of(terms, terms.correlated)
+        self.notes = (*notes, *outcome.notes, *builder.notes, *assumed)
+        self.rows, self.derives_from_rows = rows, False
         self.readouts, self.standard_priors = builder.readouts, builder.standard_priors
         intercept = builder.names.own("Intercept")
-        if outcome.from_data and intercept not in (priors or {}):
+        if outcome.from_data and intercept not in recipe.priors:
             self.centred_on_data = intercept
-        self._description = "\n".join([f"{text} ({family.name})", *builder.statement.lines])
+        name = family.name + ", probit" * (family.link == "probit")
+        self._description = "\n".join([f"{recipe.text} ({name})", *builder.statement.lines])
         kind = with_article(f"{family.title} {'mixed model' if terms.random else 'regression'}")
         self._wording = Wording(
             sample_in_words(terms),
             f"{kind} of {terms_in_words(terms, outcome.name)}",
             builder.statement.clauses,
+        )
+
+    def term_named(self, name: Any, role: str) -> Term:
+        """A fixed term, however it is spelt."""
+        known = ModelNames(list(map(term_name, self.fixed_terms)), np.zeros(1))
+        return list(self.fixed_terms)[known.term_bit(name, role)]
+
+    def single_effect(self, term: Term) -> str:
+        """The variable that holds a slope, or a difference between two levels."""
+        coding = self.terms.codings[term]
+        if coding.width > 1 or not coding.is_crossed:
+            raise InputError(
+                f"{coding.name!r} is more than one slope or difference, so it has no single sign. "
+                "Keep two of its levels, or state the order with .where()."
+            )
+        return self.names.of(coding.name, "{}_difference" if coding.factors else "{}")
+
+    def rebuilt(self, **changes: Any) -> "Glm":
+        """On the same rows."""
+        return Glm(replace(self.recipe, **changes), self._of_data, self.rows)
+
+    def suited_to(self, texts: tuple[str, ...]) -> Hypothesis:
+        """The same model, in a form in which the correlations that are set are free parameters."""
+        from bfmodels.backend.where.restriction import clauses_about
+
+        if len(self._correlations) < 2:
+            return self
+        equalities = clauses_about(self.model, texts).equalities
+        wanted = self._correlations & Clauses(equalities).variables
+        return (
+            self
+            if wanted <= self.recipe.free_correlations
+            else self.rebuilt(free_correlations=wanted)
         )

@@ -31,6 +31,10 @@ class Statement:
             )
         self._of_others.append(f"{meaning} had {distribution_in_words(prior)}")
 
+    def add_correlations(self, name: str, eta: float, group: str) -> None:
+        self.lines.append(f"{name} ~ LKJCorr(eta={eta:g})")
+        self._of_others.append(f"the correlations across {group} had an LKJ({eta:g}) prior")
+
     def add_default_effect(self, name: str, coding: Coding, width: str) -> None:
         prior = self.effect_prior
         kind = "ZeroSum" * bool(coding.factors and coding.is_crossed) + prior.stated.family
@@ -38,5 +42,5 @@ class Statement:
         self.lines.append(
             f"{name} ~ {kind}({degrees}{'sigma' if prior.df == math.inf else 'scale'}={width})"
         )
-        unit = "in residual sds" if self.family.effect_unit else f"on the {self.family.link} scale"
+        unit = "in residual sds" if self.family.effect_unit else f"on the {self.family.scale} scale"
         self._of_effects.append(f"the standardised effects ({unit}) each had {prior.in_words}")

@@ -66,9 +66,7 @@ def _share_of(name: str, scores: Scores) -> Array:
 def checked_sizes(sizes: Any, rows: int) -> Array:
     steps = curve_values("n", sizes)
     if np.any((steps % 1 != 0) | (steps < 1) | (steps > rows)):
-        raise InputError(
-            f"n must hold whole numbers from 1 to {rows:,}, the number of observations."
-        )
+        raise InputError(f"n must hold whole numbers from 1 to {rows:,}, the size of the sample.")
     return np.unique(steps).astype(int)
 
 

@@ -143,11 +143,14 @@ def studies_of(
 ) -> tuple[list[Quantity], list[Quantity]]:
     """As observed, and shrunk."""
     shrunk = quantities_under(scores, details, name, Role.UNIT)
-    if not shrunk:
+    if not (
+        observed := shrunk
+        and quantities_under(scores, details, name or scores.names[0], Role.OBSERVED)
+    ):
         raise InputError(
             "This needs a result of meta_analysis(); from a file, one saved with include_data=True."
         )
-    return quantities_under(scores, details, name or scores.names[0], Role.OBSERVED), shrunk
+    return observed, shrunk
 
 
 def studies_table(scores: Scores, details: Details, name: str | None, prob: float) -> pd.DataFrame:
@@ -156,6 +159,21 @@ def studies_table(scores: Scores, details: Details, name: str | None, prob: floa
     return _table(
         shrunk, prob, index, observed=[float(x.marginal.quantiles(0.5)) for x in observed]
     )
+
+
+def individuals_of(scores: Scores, details: Details, name: str | None) -> list[Quantity]:
+    if found := quantities_under(scores, details, name, Role.UNIT):
+        return found
+    raise InputError(
+        "This needs a result of individual_effects(); from a file, one saved with include_data=True."
+    )
+
+
+def individuals_table(
+    scores: Scores, details: Details, name: str | None, prob: float
+) -> pd.DataFrame:
+    found = individuals_of(scores, details, name)
+    return _table(found, prob, pd.Index([each.label for each in found], name=found[0].term))
 
 
 def means_of(

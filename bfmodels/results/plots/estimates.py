@@ -1,12 +1,19 @@
 """Figures of effects and of marginal means."""
 
+import textwrap
+
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from bfmodels.core.errors import InputError, unknown_name
 from bfmodels.data.readouts import Role
-from bfmodels.results.analysis.estimates import factors_of, means_of, quantities_under
+from bfmodels.results.analysis.estimates import (
+    factors_of,
+    individuals_of,
+    means_of,
+    quantities_under,
+)
 from bfmodels.results.plots.request import Request
 from bfmodels.results.plots.style import COLOURS, GREY, axes, plain
 from bfmodels.results.public import public_details
@@ -55,6 +62,30 @@ def plot_effects(request: Request) -> Axes:
         ax.axvline(1 if are_ratios else 0, color=GREY, linewidth=0.8, linestyle=":")
     cut = f" (the first {len(shown)} of {len(found):,})" * (len(found) > len(shown))
     ax.set_xlabel(plain(f"Median and 95% credible interval,\n{whose(request)}{cut}"))
+    return ax
+
+
+def plot_individuals(request: Request) -> Axes:
+    """In the order of their effects, beside those that they have when free to vary. No one is named."""
+    shown = {whose(request): individuals_of(request.scores, request.details, request.asked)}
+    if request.asked != "varying" and "varying" in request.scores.names:
+        shown = {
+            "under varying": individuals_of(request.scores, request.details, "varying")
+        } | shown
+    intervals = np.array([[x.marginal.interval(0.95)[0] for x in own] for own in shown.values()])
+    ax, first, count = axes(request.ax, 7.5), shown[whose(request)][0], intervals.shape[1]
+    order, size = np.argsort(intervals[0, :, 0]), min(1, 40 / count)
+    for number, (label, own) in enumerate(zip(shown, intervals, strict=True)):
+        colour = COLOURS[0] if label == whose(request) else GREY
+        at = np.arange(1, count + 1) + 0.3 * (number - (len(shown) - 1) / 2)
+        median, low, high = own[order].T
+        ax.vlines(at, low, high, color=colour, linewidth=max(1.2 * size, 0.3))
+        ax.plot(at, median, "o", color=colour, markersize=max(4 * size, 1.5), label=plain(label))
+    ax.axhline(first.is_ratio, color=GREY, linewidth=0.8, linestyle=":")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.set(xlabel=plain(f"Each {first.term}, from the lowest effect up"), xlim=(0.3, count + 0.7))
+    ax.set_ylabel(plain(f"{textwrap.fill(first.measure, 45)},\nmedian and 95% interval"))
+    ax.legend(frameon=False, ncols=2, fontsize=9, loc="lower center", bbox_to_anchor=(0.5, 1))
     return ax
 
 

@@ -129,8 +129,8 @@ def _inclusion_curves(request: Request) -> Axes:
 
 
 def _dim_label(request: Request) -> str:
-    dim = request.scores.dims[-1]
-    return plain(request.details.counted.capitalize() if dim == "n" else dim)
+    dim, counted = request.scores.dims[-1], request.details.counted
+    return plain(counted[0].upper() + counted[1:] if dim == "n" else dim)
 
 
 def _positions(request: Request, axis: int) -> Any:

@@ -3,10 +3,12 @@
 from typing import Any
 
 from bfmodels.core.errors import require_choice
+from bfmodels.core.wording import ABOUT_INDIVIDUALS
 from bfmodels.data.readouts import Role
+from bfmodels.results.analysis.subjects import quantities_of
 from bfmodels.results.analysis.tables import headline_pair
 from bfmodels.results.details import Details
-from bfmodels.results.plots.estimates import plot_effects, plot_means
+from bfmodels.results.plots.estimates import plot_effects, plot_individuals, plot_means
 from bfmodels.results.plots.factors import (
     plot_curve,
     plot_inclusion,
@@ -25,6 +27,7 @@ KINDS = {
     "posterior_predictive": plot_posterior_predictive,
     "effects": plot_effects,
     "forest": plot_forest,
+    "individuals": plot_individuals,
     "means": plot_means,
     "probabilities": plot_probabilities,
     "inclusion": plot_inclusion,
@@ -60,6 +63,11 @@ def _suitable(request: Request, *, has_pair: bool) -> str:
         return "curve"
     if request.details.idata is not None:
         return "model_index"
+    is_about_units = tuple(request.scores.names) == ABOUT_INDIVIDUALS and not (
+        has_pair or request.var_name
+    )
+    if is_about_units and quantities_of(request.details, "varying", Role.UNIT):
+        return "individuals"
     first, second = (request.details.entries[name] for name in (request.a, request.b))
     has_interval = first.wording.intervals or second.wording.intervals
     is_nested = first.is_point_in(second) or second.is_point_in(first)

@@ -10,7 +10,7 @@ import numpy as np
 from bfmodels.core.errors import require_choice
 from bfmodels.core.methods import IN_PROSE, Method
 from bfmodels.core.model_names import ModelNames
-from bfmodels.core.wording import Wording, counted, in_a_list
+from bfmodels.core.wording import ABOUT_INDIVIDUALS, Wording, counted, in_a_list
 from bfmodels.data.readouts import Role
 from bfmodels.results.analysis.arms import arms_in_words
 from bfmodels.results.analysis.inclusion import inclusion_table, only_single_terms_dropped
@@ -38,6 +38,8 @@ def report(scores: Scores, details: Details, a: str | None, b: str | None, style
     details = public_details(scores, details)
     if scores.models and a is None and b is None:
         sentences = _about_terms(scores, details, scores.models)
+    elif a is None and b is None and tuple(scores.names) == ABOUT_INDIVIDUALS:
+        sentences = _about_individuals(scores, details)
     else:
         sentences = _about_a_pair(scores, details, *headline_pair(scores, a, b))
     return STYLES[style](" ".join(" ".join(sentences).split()))
@@ -104,6 +106,29 @@ def _about_terms(scores: Scores, details: Details, names: ModelNames) -> list[st
     ]
 
 
+def _about_individuals(scores: Scores, details: Details) -> list[str]:
+    entries, best = [details.entries[x] for x in scores.names], int(scores.log_evidence.argmax())
+    wording, others = _wording(details, entries[-1]), np.argsort(-scores.log_evidence)[1:].tolist()
+    listed = (
+        f"{x} ({each.wording.claim or 'no restriction'})"
+        for x, each in zip(scores.names, entries, strict=True)
+    )
+    pairs = [(float(scores.log_bf(best, n)), float(scores.mcse(best, n))) for n in others]
+    factors = (
+        f"{printed_factor(*x)} over {scores.names[n]}" for x, n in zip(pairs, others, strict=True)
+    )
+    keys = list(entries[0].wording.tested)
+    return [
+        _analysed(wording),
+        f"We compared five hypotheses: {in_a_list(listed)}.",
+        *_priors(wording.priors, ""),
+        *_notes(details, entries[-1:]),
+        f"The data favoured {scores.names[best]}, by Bayes factors of {in_a_list(factors)}.",
+        *_estimates(tested_quantities(details, "varying", keys), "varying"),
+        _computed(entries, max(error for _, error in pairs), "The Bayes factors were"),
+    ]
+
+
 def _wording(details: Details, entry: Entry) -> Wording:
     """Files of the first format and figures from other tools have only their descriptions."""
     if entry.wording.model:
@@ -118,7 +143,8 @@ def _analysed(wording: Wording) -> str:
 
 def _model(names: ModelNames, position: int) -> str:
     terms = [*names.kept, *names.terms_of(position)]
-    return f"the model with {in_a_list(terms)}" if terms else "the model with no fixed term"
+    kind = "random" if all("|" in each for each in names.terms) else "fixed"
+    return f"the model with {in_a_list(terms)}" if terms else f"the model with no {kind} term"
 
 
 def _for_or_against(log_bf: float) -> str:
