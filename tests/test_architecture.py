@@ -54,5 +54,6 @@ def test_routes_are_named_in_their_tables_alone():
 def test_families_are_named_in_their_table_alone():
     # These name PyMC's distributions and a table's sampling plans, in tables of their own.
     others = {"bfmodels.backend.density.conjugate", "bfmodels.default_tests.counts.contingency"}
-    naming = files_naming(each.name for each in FAMILIES)
+    # And beta is also a parameter of many distributions.
+    naming = files_naming({each.name for each in FAMILIES} - {"beta"})
     assert naming - others == {"bfmodels.hypotheses.glm.families"}

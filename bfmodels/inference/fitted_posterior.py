@@ -23,7 +23,7 @@ from bfmodels.data.readouts import Role
 from bfmodels.data.rows import may_name_people
 from bfmodels.estimators.target import Budget
 from bfmodels.inference.fit import Fit
-from bfmodels.inference.nested import integral_inside
+from bfmodels.inference.nested import integral_by_groups, integral_inside
 from bfmodels.results.marginal import Marginal
 from bfmodels.results.personal import Personal
 from bfmodels.results.posterior import DRAWS, Posterior
@@ -59,7 +59,8 @@ class FittedPosterior(Posterior):
             points = points[inequalities.on(space).contains(points)][:size]
             if len(points) == size:
                 return space.constrain(points)
-            inside = integral_inside(fit, inequalities, Budget(), rng)
+            inside = integral_by_groups(fit, inequalities, Budget(), rng)
+            inside = inside or integral_inside(fit, inequalities, Budget(), rng)
         return space.constrain(inside.resample(size, rng))
 
     def draws(self) -> xr.DataTree:

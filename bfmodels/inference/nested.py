@@ -64,7 +64,7 @@ def _share(problem: Problem, base: Fit, inequalities: Inequalities, budget: Budg
         indicator = inequalities.on(density.space).log_indicator
         mean = _mean_within(sample, indicator, budget.target_mcse, 1)
         if mean is None:
-            inside = _by_groups(base, inequalities, budget, problem.rng("groups"))
+            inside = integral_by_groups(base, inequalities, budget, problem.rng("groups"))
         if mean is None and inside is None and isinstance(sample, LatentSample):
             mean = _mean_within(sample, indicator, budget.target_mcse, _MOST_SAMPLES)
         if mean is not None:
@@ -117,7 +117,7 @@ def _mean_within(
     return None
 
 
-def _by_groups(
+def integral_by_groups(
     fit: Fit, inequalities: Inequalities, budget: Budget, rng: np.random.Generator
 ) -> Estimate | None:
     problem, points = fit.problem, partial(fit.points, _ROUGH_POINTS, rng)

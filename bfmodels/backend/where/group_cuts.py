@@ -30,13 +30,8 @@ def group_by_group(
     space = density.space
     if len(inequalities.margins) > 1 or space.discrete:
         return None
-    if (
-        inequalities.on(inequalities.space)
-        .pieces[0]
-        .margins(np.zeros((1, inequalities.space.dim)))
-        .size
-        < 2
-    ):
+    (piece,) = inequalities.on(inequalities.space).pieces
+    if piece.margins(np.zeros((1, inequalities.space.dim))).size < 2:
         return None
     try:
         (margins,) = lowered(space.in_values(inequalities.margins))

@@ -136,8 +136,7 @@ class Weigher(InnerIntegral):
         if not keep:
             return noise, gains, 0.0
         picked = np.sum(np.cumsum(terms, axis=0)[:-1] < totals * rng.random(tops.shape), axis=0)
-        noise[: layout.local] = np.take_along_axis(values, picked[layout.groups, :, None], axis=2)[
-            ..., 0
-        ]
+        by_coordinate = picked[layout.groups, :, None]
+        noise[: layout.local] = np.take_along_axis(values, by_coordinate, axis=2)[..., 0]
         at_picked = np.take_along_axis(excess[:-1], picked[..., None], axis=2).sum(axis=(0, 2))
         return noise, gains, at_picked + excess[-1, :, 0]

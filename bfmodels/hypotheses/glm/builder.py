@@ -22,7 +22,7 @@ from bfmodels.data.readouts import Readout, Role
 from bfmodels.data.terms import Coding, Term, random_name, term_name
 from bfmodels.hypotheses.bell_prior import BellPrior
 from bfmodels.hypotheses.glm import correlations
-from bfmodels.hypotheses.glm.families import Predictor
+from bfmodels.hypotheses.glm.family import Predictor
 from bfmodels.hypotheses.glm.recipe import Recipe
 from bfmodels.hypotheses.glm.statement import Statement
 
@@ -208,10 +208,8 @@ class GlmBuilder:
 
     def _correlated(self, slopes: Sequence[Term], groups: Term) -> Iterator[tuple[Any, Any]]:
         """Each of these random terms, with its offsets."""
-        codings, group = (
-            [self._recipe.terms.slope_coding(x, groups) for x in slopes],
-            term_name(groups),
-        )
+        codings = [self._recipe.terms.slope_coding(each, groups) for each in slopes]
+        group = term_name(groups)
         labels = [correlations.columns_of(each) for each in codings]
         columns = [label for own in labels for label in own]
         pairs = correlations.pair_names(columns, group, self.names)
@@ -242,9 +240,8 @@ class GlmBuilder:
             name, self.model[common] + self.model[own], dims=self.model.named_vars_to_dims[own]
         )
         (effect,) = (x for x in self.readouts if x.role is Role.EFFECT and x.term == coding.name)
-        measure = f"{effect.measure} for {coding.name}" + f" ({effect.levels[0]})" * bool(
-            coding.factors
-        )
+        levels = f" ({effect.levels[0]})" if coding.factors else ""
+        measure = f"{effect.measure} for {coding.name}{levels}"
         units = list(map(str, self._recipe.terms.units(groups).levels))
         self.readouts.append(
             Readout(term_name(groups), Role.UNIT, measure, name, units, None, effect.is_ratio, True)
@@ -256,11 +253,8 @@ class GlmBuilder:
     def _observe(self, linear: Any) -> None:
         name = self.names.of(self._outcome.name)
         arguments = self._family.arguments(self._predictor(linear))
-        values, sides, law = (
-            self._outcome.values,
-            self._outcome.censoring,
-            self._family.distribution,
-        )
+        values, sides = self._outcome.values, self._outcome.censoring
+        law = self._family.distribution
         if sides is None or not sides.any():
             law(name, observed=values, **arguments)
             return

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,8 @@ from bfmodels.data.structure import require_distinct_terms, require_slopes_to_va
 from bfmodels.data.terms import Term
 from bfmodels.estimators.target import MOST_DIMENSIONS
 from bfmodels.hypotheses.bell_prior import BellPrior
+from bfmodels.hypotheses.glm.family import Family
 from bfmodels.hypotheses.glm.outcomes import Outcome
-
-if TYPE_CHECKING:
-    from bfmodels.hypotheses.glm.families import Family
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ class Recipe:
     individuals: tuple[Term, tuple[Term, Term]] | None = None
 
     @property
-    def family(self) -> "Family":
+    def family(self) -> Family:
         from bfmodels.hypotheses.glm.families import family_named
 
         return family_named(self.family_name, self.link)

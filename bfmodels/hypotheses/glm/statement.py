@@ -7,7 +7,7 @@ from bfmodels.core.prior import Prior
 from bfmodels.core.wording import distribution_in_words
 from bfmodels.data.terms import Coding
 from bfmodels.hypotheses.bell_prior import BellPrior
-from bfmodels.hypotheses.glm.families import Family
+from bfmodels.hypotheses.glm.family import Family
 
 
 @dataclass

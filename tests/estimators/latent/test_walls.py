@@ -65,7 +65,7 @@ def test_it_agrees_with_the_share_of_draws(formula, options, monkeypatch):
         "cue_difference + `cue|subject` > 0"
     )
     with monkeypatch.context() as patch:
-        patch.setattr(nested, "_by_groups", lambda *_: None)
+        patch.setattr(nested, "integral_by_groups", lambda *_: None)
         by_draws = bf.evidence(positive, target_mcse=0.02, **QUIET)
     monkeypatch.setattr(nested, "_mean_within", lambda *_: None)
     monkeypatch.setattr(nested, "integrate_region", None)
