@@ -17,24 +17,7 @@ import pymc as pm
 import bfmodels as bf
 from benchmarks.evidence import rscript
 from benchmarks.processes import ONE_THREAD, in_process, peak_megabytes
-
-
-def trials(subjects=40, items=40, seed=0):
-    rng = np.random.default_rng(seed)
-    subject, item = np.divmod(np.arange(subjects * items), items)
-    sign = (subject + item) % 2 - 0.5
-    linear = 0.25 * sign
-    for unit, count in ((subject, subjects), (item, items)):
-        linear = linear + rng.normal(0, 0.6, count)[unit] + sign * rng.normal(0, 0.4, count)[unit]
-    return pd.DataFrame(
-        {
-            "subject": subject,
-            "item": item,
-            "cue": np.where(sign > 0, "valid", "invalid"),
-            "correct": (linear + 0.8 + rng.logistic(size=len(sign)) > 0).astype(int),
-            "rt": np.exp(6.3 + 0.25 * (linear + rng.normal(size=len(sign)))),
-        }
-    )
+from tests.support.trials import trials
 
 
 def mostly_correct(subjects=25, items=300):

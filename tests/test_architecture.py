@@ -54,6 +54,6 @@ def test_routes_are_named_in_their_tables_alone():
 def test_families_are_named_in_their_table_alone():
     # These name PyMC's distributions and a table's sampling plans, in tables of their own.
     others = {"bfmodels.backend.density.conjugate", "bfmodels.default_tests.counts.contingency"}
-    # And beta is also a parameter of many distributions.
-    naming = files_naming({each.name for each in FAMILIES} - {"beta"})
+    # Two others are also Greek letters, which name parameters.
+    naming = files_naming({each.name for each in FAMILIES} - {"beta", "gamma"})
     assert naming - others == {"bfmodels.hypotheses.glm.families"}

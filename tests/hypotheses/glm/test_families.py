@@ -119,6 +119,17 @@ def test_a_transformed_outcome_carries_its_jacobian(no_mcmc):
     assert rates.log_jacobian == pytest.approx(np.log(1000 / DATA["rt"] ** 2).sum(), rel=1e-13)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_agrees_with_nuts_and_bridge_sampling(kind):
+    outcome, options = KINDS[kind]
+    full = bf.glm(f"{outcome} ~ cue + (1 + cue|subject) + (1|item)", trials(10, 12), **options)
+    direct, bridged = (bf.evidence(full, method=each, **QUIET) for each in ("auto", "bridge"))
+    assert direct.diagnostics["integrated_out"] > 30
+    allowed = 3.5 * np.hypot(direct.mcse, bridged.mcse)
+    assert direct.log_evidence == pytest.approx(bridged.log_evidence, abs=allowed)
+
+
 @pytest.mark.parametrize(
     ("first", "second"),
     [
