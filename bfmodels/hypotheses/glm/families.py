@@ -43,8 +43,9 @@ def _expected_score(x: Predictor, inverse_link: Callable[[Any], Any] = pt.sigmoi
     return scores[0] + pt.sum(np.diff(scores) * above, axis=-1)
 
 
-def _half_t(outcome: Outcome) -> Prior:
-    return Prior("HalfStudentT", nu=4, sigma=outcome.unit)
+def _part_of_the_spread(outcome: Outcome) -> Prior:
+    """It keeps away from zero, where the likelihood has a wall or one part is lost."""
+    return Prior("Gamma", alpha=3, beta=5 / outcome.unit)
 
 
 def _mean_of_logs(x: Predictor) -> Any:
@@ -56,7 +57,7 @@ def _mean_with_zeros(x: Predictor) -> Any:
 
 
 _GUMBEL_SD = math.pi / math.sqrt(6)
-_SIGMA = Parameter("sigma", "the residual sd", _half_t)
+_SIGMA = Parameter("sigma", "the residual sd", lambda x: Prior("HalfStudentT", nu=4, sigma=x.unit))
 _IN_SIGMAS = ResidualSd("{sigma}", lambda x: x["sigma"])
 _DISPERSION = Parameter("alpha", "the shape", lambda _: Prior("LogNormal", mu=1, sigma=1.5))
 _NOT_INFLATED = Parameter(
@@ -128,8 +129,8 @@ FAMILIES = (
         lambda x: {"mu": x.linear - x.parameters["nu"], **x.parameters},
         mean=lambda x: x.linear,
         parameters=(
-            Parameter("sigma", "the sd of the normal part", _half_t),
-            Parameter("nu", "the mean of the exponential part", _half_t),
+            Parameter("sigma", "the sd of the normal part", _part_of_the_spread),
+            Parameter("nu", "the mean of the exponential part", _part_of_the_spread),
         ),
         effect_unit=ResidualSd(
             "hypot({sigma}, {nu})", lambda x: pt.sqrt(x["sigma"] ** 2 + x["nu"] ** 2)
