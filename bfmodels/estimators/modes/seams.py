@@ -13,19 +13,23 @@ from bfmodels.estimators.modes.peaks import joined
 from bfmodels.estimators.target import HiddenMassError, Target
 
 _DRAWS, _OUTERMOST = 4_000, 40
-_NEAR_AN_END, _AT_AN_END = 3.0, 24.0  # in log odds, where 3 leaves the last 5% of an interval
+_NEAR_AN_END = 3.0  # in log odds, which is the last 5% of an interval
+_AT_THE_ENDS, _MOST_BEND = np.outer([-1, 1], [22.0, 27.0, 32.0]), 1e-3
 _MOST_MIRRORED, _MOST_FOLLOWED, _NEIGHBOURS = 256, 16, 6
 _MOST_ACROSS = 1.5  # draws' worth
 _VALLEY_DEPTH = 5.0
 
 
 def _seams(target: Target, draws: Array) -> Array:
-    """Which coordinates are about as dense at one end as at the other."""
+    """Which coordinates are about as dense at one end as at the other. At the end of an interval only
+    the Jacobian still changes, so the log density is straight there."""
     columns = np.arange(target.dim)
-    ends = np.tile(draws[np.abs(draws).argmax(axis=0)], (2, 1, 1))
-    ends[:, columns, columns] = [[-_AT_AN_END], [_AT_AN_END]]
-    low, high = target(ends.reshape(-1, target.dim)).reshape(2, -1)
-    return (np.abs(high - low) < _VALLEY_DEPTH) & (np.abs(draws).max(axis=0) > _NEAR_AN_END / 2)
+    ends = np.tile(draws[np.abs(draws).argmax(axis=0)], (*_AT_THE_ENDS.shape, 1, 1))
+    ends[..., columns, columns] = _AT_THE_ENDS[..., None]
+    low, high = heights = target(ends.reshape(-1, target.dim)).reshape(ends.shape[:-1])
+    is_straight = np.abs(np.diff(heights, 2, axis=1)).max(axis=(0, 1)) < _MOST_BEND
+    is_reached = np.abs(draws).max(axis=0) > _NEAR_AN_END / 2
+    return is_straight & is_reached & (np.abs(high[0] - low[0]) < _VALLEY_DEPTH)
 
 
 def require_nothing_across_seams(
