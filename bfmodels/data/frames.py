@@ -76,14 +76,14 @@ class Terms:
 class Frame:
     """The complete rows of a table, which ``used`` marks. ``notes`` say what was done to them.
 
-    If the outcome is arithmetic on one column of numbers, that is the ``original``.
+    ``origins`` are the columns that the outcome is computed from, if it is no plain column.
     """
 
     formula: Formula
     terms: Terms
     outcome: Any
     outcome_is_ordered: bool
-    original: Array | None
+    origins: dict[Source, Any]
     trials: Array | None
     status: Factor | None
     offset: Array | float
@@ -91,6 +91,12 @@ class Frame:
     table: Table
     used: Array
     notes: tuple[str, ...]
+
+    @property
+    def original(self) -> Array | None:
+        """If the outcome is arithmetic on one column of numbers, that column."""
+        readings = [reading for _, reading in self.origins]
+        return next(iter(self.origins.values())) if readings == [Reading.NUMBERS] else None
 
     @property
     def outcome_precision(self) -> float:
@@ -152,14 +158,13 @@ def read_frame(
     own = [name for name, _ in _sources(formula.left)]
     require_no_copied_rows(table, used, own, values[formula.response], has_ids=bool(ids))
     names = _names([*_predictors(formula), *ids], values)
-    origins = _sources([formula.response])
-    is_transformed = formula.response.column is None and len(origins) == 1
+    origins = _sources([formula.response] if formula.response.column is None else [])
     return Frame(
         formula,
         _terms(formula, names, values, int(used.sum())),
         values[formula.response],
         formula.response.column is not None and is_ordered(table[formula.response.column]),
-        read[origins[0]] if is_transformed and origins[0][1] is Reading.NUMBERS else None,
+        {each: read[each] for each in origins},
         None if formula.trials is None else values[formula.trials],
         None if formula.status is None else values[formula.status],
         sum(values[each] for each in formula.offsets),

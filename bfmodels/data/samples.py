@@ -13,7 +13,7 @@ from bfmodels.data.labels import Factor, declared_labels, is_ordered, level_posi
 from bfmodels.data.ordinal import as_positions, positions_in
 from bfmodels.data.statistics import Layout, label_of, on_the_same_labels, paired_samples, sample_of
 from bfmodels.data.summaries import require_no_summary_row
-from bfmodels.data.variables import Reading
+from bfmodels.data.variables import Reading, operand_sizes
 
 _CODINGS = ([0, 1], [1, 2], [-1, 1], [-0.5, 0.5])
 _FORMULA_CALL = 'a formula, as in ("score ~ group", data=df)'
@@ -24,7 +24,7 @@ class Samples:
     """One sample (also of paired differences) or two, with observations on the first axis.
 
     ``labels`` name what is compared. ``arrival`` is each observation's place in the order of the rows.
-    ``operands`` are the sizes of the numbers that each difference was taken from, and ``precision``
+    ``operands`` are the sizes of the numbers that each value was computed from, and ``precision``
     is the machine epsilon of their type.
     """
 
@@ -159,13 +159,15 @@ def _from_frame(text: str, frame: Frame, reference: Any, paired: bool) -> Sample
             f'This test takes "score ~ group" or "score ~ 1", not {text!r}. For pairs pass subject=, '
             "and for more use anova()."
         )
+    sizes = np.maximum(np.abs(values), operand_sizes(frame.formula.response, frame.origins))
     if not terms.fixed:
         if paired or subject is not None or reference is not None:
             raise InputError(
                 f"{text!r} has one sample, so paired=, subject= and reference= do not apply. "
                 "Average each subject's rows first, or name the two conditions."
             )
-        return Samples([values], (f"mean of {frame.formula.response.name}",), notes=frame.notes)
+        label = f"mean of {frame.formula.response.name}"
+        return Samples([values], (label,), notes=frame.notes, operands=sizes)
     if paired and subject is None:
         raise InputError(
             "A paired test from a formula needs subject=, the column that says which rows belong "
@@ -186,13 +188,16 @@ def _from_frame(text: str, frame: Frame, reference: Any, paired: bool) -> Sample
         x if isinstance(x, str) else f"{name} {x}"
         for x in (group.levels[1 - base], group.levels[base])
     )
-    samples = Samples([values[each] for each in rows], labels, notes=frame.notes, arrival=rows)
+    groups = [values[each] for each in rows]
+    samples = Samples(groups, labels, notes=frame.notes, arrival=rows, operands=sizes)
     if subject is None:
         return samples
-    return _by_subject(samples, rows, terms.columns[subject].codes, subject)
+    return _by_subject(samples, rows, sizes, terms.columns[subject].codes, subject)
 
 
-def _by_subject(samples: Samples, rows: list[Array], codes: Array, subject: str) -> Samples:
+def _by_subject(
+    samples: Samples, rows: list[Array], sizes: Array, codes: Array, subject: str
+) -> Samples:
     ids = [codes[each] for each in rows]
     if any(len(np.unique(each)) < len(each) for each in ids):
         raise InputError(
@@ -212,7 +217,7 @@ def _by_subject(samples: Samples, rows: list[Array], codes: Array, subject: str)
         [(samples.groups[0][first] - samples.groups[1][second])[order]],
         samples.labels,
         notes=(*samples.notes, note) if alone else samples.notes,
-        operands=(np.abs(samples.groups[0][first]) + np.abs(samples.groups[1][second]))[order],
+        operands=(sizes[rows[0][first]] + sizes[rows[1][second]])[order],
     )
 
 

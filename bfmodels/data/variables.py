@@ -16,6 +16,7 @@ from bfmodels.core.errors import InputError, unknown_name
 from bfmodels.data.labels import Factor, level_position
 
 MOST_DEGREE = 20
+_STEP = 1e-13
 
 _ELEMENTWISE = """abs exp expm1 log log2 log10 log1p sqrt cbrt square sign floor ceil round
     sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arctanh"""
@@ -178,7 +179,32 @@ def is_truth(node: ast.expr) -> bool:
 
 def computed(variable: Variable, columns: Mapping[tuple[str, Reading], Any], rows: int) -> Array:
     """Its numbers, from columns with no missing value. True is 1."""
+    values = np.broadcast_to(_evaluated(variable, columns), rows)
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"{variable.name} is not finite in {np.sum(~np.isfinite(values)):,} rows. Correct or "
+            "remove them."
+        )
+    return _powers(variable, values) if variable.degree else values.copy()
 
+
+def operand_sizes(variable: Variable, columns: Mapping[tuple[str, Reading], Any]) -> Array | float:
+    """The sum of ``|x df/dx|`` over the columns that floats may have rounded: how far their rounding moves it.
+
+    The difference is between two steps aside, since a floor or a comparison may jump at the value itself.
+    """
+    total: Array | float = 0.0
+    for source, x in columns.items():
+        if not isinstance(x, Factor) and np.any(x % 1):
+            near, far = (
+                _evaluated(variable, {**columns, source: x * (1 - n * _STEP)}) for n in (1, 2)
+            )
+            total = total + np.nan_to_num(np.abs(far - near), posinf=0) / _STEP
+    return total
+
+
+@np.errstate(all="ignore")
+def _evaluated(variable: Variable, columns: Mapping[tuple[str, Reading], Any]) -> Array:
     def value(node: ast.expr) -> Array:
         return np.asarray(evaluate(node, _FUNCTIONS, leaf), dtype=float)
 
@@ -204,14 +230,7 @@ def computed(variable: Variable, columns: Mapping[tuple[str, Reading], Any], row
             return reduce(join, (np.abs(np.sign(value(each))) for each in node.values))
         return 1 - np.abs(np.sign(value(node.operand)))
 
-    with np.errstate(all="ignore"):
-        values = np.broadcast_to(value(variable.tree), rows)
-    if not np.isfinite(values).all():
-        raise InputError(
-            f"{variable.name} is not finite in {np.sum(~np.isfinite(values)):,} rows. Correct or "
-            "remove them."
-        )
-    return _powers(variable, values) if variable.degree else values.copy()
+    return value(variable.tree)
 
 
 @np.errstate(all="ignore")

@@ -232,6 +232,36 @@ def test_ties_on_paper_are_ties_in_any_float(dtype, offset):
     )
 
 
+@pytest.mark.parametrize("step", [1 / 3, 1 / 60, np.pi / 180, 0.0254])
+@pytest.mark.parametrize(("dtype", "offset"), [(np.float32, 900), (float, 1.7e9)])
+def test_ties_on_any_scale_survive_arithmetic(step, dtype, offset):
+    counts = np.random.default_rng(1).integers([[2], [0]], 14, (2, 40))
+    a, b = (offset + counts * step).astype(dtype)
+    table = {"a": a, "b": b, "g": ["u", "v"] * 20}
+    found = [
+        bf.signed_rank_test(a - b),
+        bf.signed_rank_test((a - b) / 7),
+        bf.signed_rank_test("a - b ~ 1", data=table),
+        bf.signed_rank_test("(a - b) / 7 ~ 1", data=table),
+        bf.signed_rank_test("sign(a - b) * (a - b)**2 ~ 1", data=table),
+    ]
+    expected = bf.signed_rank_test(*counts).bf10
+    assert [each.bf10 for each in found] == pytest.approx([expected] * len(found))
+    shifted = bf.signed_rank_test(a - b, mu=2 * step).bf10
+    assert shifted == pytest.approx(bf.signed_rank_test(*counts, mu=2).bf10)
+    change = np.subtract(*counts)
+    between = bf.mann_whitney_test("a - b ~ g", data=table).bf10
+    assert between == pytest.approx(bf.mann_whitney_test(change[::2], change[1::2]).bf10)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_real_differences_in_tight_clusters_are_no_ties(seed):
+    rng = np.random.default_rng(seed)
+    scores = rng.integers(1, 6, 30)
+    for values in (scores + 1e-6 * rng.normal(size=30), np.r_[100 + scores / 4, 999], scores / 3):
+        np.testing.assert_array_equal(stats.rankdata(as_on_paper(values)), stats.rankdata(values))
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_exact_binary_fractions_are_not_taken_for_decimals(seed):
     rng = np.random.default_rng(seed)

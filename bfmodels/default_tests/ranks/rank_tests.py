@@ -176,7 +176,7 @@ class RankTest(EffectTest):
         values = np.empty(len(owners))
         for number, group in enumerate(samples.groups):
             values[owners == number] = group
-        values = as_on_paper(values, samples.precision)
+        values = as_on_paper(values, samples.precision, mu)
         rounding, is_first = _rounding(values, samples, mu), owners == 0
         if len(samples.groups) == 1:
             values, is_first = np.abs(values - mu), values > mu
