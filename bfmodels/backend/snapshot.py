@@ -12,6 +12,7 @@ from bfmodels.backend.audit.structure import Audit, audit_structure
 from bfmodels.backend.density.conjugate import Conjugate, conjugate_form
 from bfmodels.backend.density.log_density import Density
 from bfmodels.backend.density.prior_points import PriorPoints
+from bfmodels.backend.density.saturation import SATURATED, is_saturated
 from bfmodels.backend.density.space import Space
 from bfmodels.backend.density.support import excludes_the_data
 from bfmodels.backend.discrete.summed_density import summed
@@ -105,10 +106,13 @@ class Snapshot:
             if impossible.any() and name in data:
                 by_row = impossible.shape == data[name].shape
                 rows = data[name][impossible] if by_row else data[name]
+                is_excluded = excludes_the_data(self.density, probes, always=True).all()
+                if not is_excluded and is_saturated(self.space, self.model[name], probes):
+                    raise InputError(f"{name!r}: {SATURATED}")
                 is_certain = (
-                    not self.space.dim
+                    is_excluded
+                    or not self.space.dim
                     or (by_row and self._is_fixed(name, impossible, probes))
-                    or excludes_the_data(self.density, probes, always=True).all()
                 )
                 raise (RuledOutError if is_certain else InputError)(
                     f"The data of {name!r} lie outside the support of its likelihood, whatever the "

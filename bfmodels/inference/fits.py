@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bfmodels.backend.density.saturation import SATURATED, fragile_likelihoods, rounding_error
 from bfmodels.backend.draws.convergence import remark_on
 from bfmodels.backend.draws.sampling import sample_posterior
 from bfmodels.backend.draws.traces import checked_trace
@@ -22,6 +23,8 @@ from bfmodels.inference.nested import fit_region
 from bfmodels.inference.options import Options
 from bfmodels.inference.problem import Problem, Problems
 from bfmodels.results.evidence import Evidence
+
+_ROUNDING_POINTS, _MOST_ROUNDING = 128, 1e-4
 
 
 class Fits:
@@ -63,7 +66,7 @@ class Fits:
         found = integrate(integral, options.method, options.budget, rng)
         if problem.snapshot.conjugate is None:
             found = with_labels(problem.snapshot.summed, found, rng)
-        return Fit(problem, found)
+        return _with_rounding_error(Fit(problem, found))
 
     def _sample(self, problem: Problem, attempt: int, rng: np.random.Generator) -> Trace:
         snapshot, options = problem.snapshot, self._options
@@ -82,6 +85,18 @@ class Fits:
         if found.method == Method.GLOBAL and found.posterior and fit.share is None:
             return replace(found, idata=found.posterior.draws())
         return found if fit.share is None else _cut_to_region(found, fit, self._options)
+
+
+def _with_rounding_error(fit: Fit) -> Fit:
+    """Where a likelihood rounds to zero it cuts the posterior short, which then lies against that edge."""
+    snapshot, found = fit.problem.snapshot, fit.integral
+    if snapshot.conjugate is not None or not (fragile := fragile_likelihoods(snapshot.space)):
+        return fit
+    points = fit.points(_ROUNDING_POINTS, fit.problem.rng("rounding"))
+    error = rounding_error(snapshot.density, fragile, points)
+    if error > _MOST_ROUNDING:
+        raise EstimationError(SATURATED)
+    return replace(fit, integral=replace(found, mcse=found.mcse + error))
 
 
 def _whole_evidence(fit: Fit) -> Evidence:

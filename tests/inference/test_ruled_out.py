@@ -58,7 +58,7 @@ def test_a_sliver_of_two_parameters_keeps_its_evidence():
 
 def test_underflow_refutes_nothing():
     with pm.Model() as model:
-        pm.Bernoulli("y", (1 + pm.math.erf(pm.Normal("a", 0, 30))) / 2, observed=[0, 1, 1])
+        pm.Bernoulli("y", 0.5 + pm.math.erf(pm.Normal("a", 0, 30)) / 2, observed=[0, 1, 1])
     with pytest.raises(bf.EstimationError, match="cannot be told from zero"):
         bf.evidence(bf.Hypothesis(model).where("a > 10"), **QUIET)
 
@@ -70,3 +70,37 @@ def test_data_against_vast_fixed_odds_are_not_ruled_out(law):
         law("y", logit_p=pm.Normal("b") * x, observed=y)
     found = bf.evidence(bf.Hypothesis(model).where("b = 1"), **QUIET)
     assert found.log_evidence == pytest.approx(special.log_expit((2 * y - 1) * x).sum())
+
+
+@pytest.mark.parametrize("is_free", [False, True])
+@pytest.mark.parametrize(
+    "likelihood",
+    [
+        lambda x: pm.Bernoulli("y", pm.math.invprobit(x + 45), observed=[0]),
+        lambda x: pm.OrderedLogistic("y", x - 45, np.array([0.0, 1.0]), observed=[2]),
+        lambda x: pm.OrderedProbit("y", x - 45, np.array([0.0, 1.0]), observed=[2]),
+    ],
+)
+def test_a_probability_that_only_rounds_to_zero_rules_nothing_out(likelihood, is_free):
+    with pm.Model() as model:
+        likelihood(pm.Normal("x", 0, 0.01) if is_free else pm.Data("x", 0.0))
+    with pytest.raises(bf.BayesFactorError, match="rounds to zero"):
+        bf.evidence(model, random_seed=0)
+
+
+@pytest.mark.parametrize("outcome", [0, 1])
+def test_both_tails_of_a_probit_keep_their_digits(outcome):
+    with pm.Model() as model:
+        eta = (pm.Normal("x", 0, 0.3) + 12) * (1 - 2 * outcome)
+        pm.Bernoulli("y", pm.math.invprobit(eta), observed=[outcome])
+    truth = stats.norm.logcdf(-12 / np.hypot(1, 0.3))
+    assert bf.evidence(model, random_seed=0).log_evidence == pytest.approx(truth, abs=1e-5)
+
+
+@pytest.mark.parametrize("category", [1, 2])
+@pytest.mark.parametrize(("law", "sd"), [(pm.OrderedLogistic, 2), (pm.OrderedProbit, 0.25)])
+def test_a_posterior_that_rounding_cuts_short_is_refused(law, sd, category):
+    with pm.Model() as model:
+        law("y", pm.Normal("x", -42, sd), np.array([0.0, 1.0]), observed=[category])
+    with pytest.raises(bf.EstimationError, match="loses its digits"):
+        bf.evidence(model, random_seed=0)

@@ -120,7 +120,7 @@ def stabilised(output: Variable) -> Variable:
         replaced([output], hidden)[0],
         include=(*_LOWERING, "canonicalize", "stabilize"),
         custom_rewrite=SequentialGraphRewriter(
-            dfs_rewriter(_log_complement, _complement_twice),
+            dfs_rewriter(_log_complement, _complement_twice, _log_normal_complement),
             dfs_rewriter(_sigmoid_in_range, _one_softplus),
         ),
         clone=True,
@@ -145,6 +145,20 @@ def _log_complement(fgraph: FunctionGraph, node: Apply) -> list[Variable] | None
     if negated is None or not isinstance(scalar_op(negated), ps.Sigmoid):
         return None
     stable = -pt.softplus(negated.owner.inputs[0])
+    return [stable] if stable.type == node.outputs[0].type else None
+
+
+@node_rewriter([pt.log1p])
+def _log_normal_complement(fgraph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    """``1 - invprobit(x)`` is zero beyond x = 8.3, and ``invprobit(-x)`` has all its digits."""
+    half = is_neg(node.inputs[0])
+    if half is None or not isinstance(scalar_op(half), ps.Mul) or len(half.owner.inputs) != 2:
+        return None
+    factor, tail = half.owner.inputs
+    is_half = isinstance(factor, Constant) and np.all(factor.data == 0.5)
+    if not (is_half and isinstance(scalar_op(tail), ps.Erfc)):
+        return None
+    stable = pt.log(0.5 * pt.erfc(-tail.owner.inputs[0]))
     return [stable] if stable.type == node.outputs[0].type else None
 
 

@@ -8,6 +8,7 @@ from pymc.distributions import transforms as tr
 from scipy import integrate, stats
 
 import bfmodels as bf
+from bfmodels.backend.density.distributions import IS_EARLY_PYMC
 from tests.backend.audit.test_structure import with_coin
 from tests.support.helpers import QUIET, assert_evidence
 
@@ -97,7 +98,14 @@ def test_a_small_integer_dtype_changes_nothing(method):
 @pytest.mark.parametrize(
     ("prior", "values", "weights"),
     [
-        (lambda: pm.Truncated("k", pm.DiscreteUniform.dist(-3, 3), upper=1), range(-3, 2), [1] * 5),
+        pytest.param(
+            lambda: pm.Truncated("k", pm.DiscreteUniform.dist(-3, 3), upper=1),
+            range(-3, 2),
+            [1] * 5,
+            marks=pytest.mark.xfail(
+                IS_EARLY_PYMC, raises=bf.ModelError, reason="a wrong cdf", strict=True
+            ),
+        ),
         (lambda: pm.Truncated("k", pm.Binomial.dist(3, 0.5), lower=1), range(1, 4), [3, 3, 1]),
         (lambda: pm.HyperGeometric("k", 10, 4, 3), range(4), [20, 60, 36, 4]),
     ],

@@ -6,6 +6,7 @@ import time
 from dataclasses import dataclass
 
 import bfmodels as bf
+from bfmodels.backend.density.distributions import IS_EARLY_PYMC
 from tests.support.generated.kinds import generate
 
 STANDARD_ERRORS = 5
@@ -29,7 +30,8 @@ class Outcome:
 
     @property
     def passed(self):
-        return self.verdict == ("right" if self.sound else "refused")
+        is_answerable = self.sound and not (IS_EARLY_PYMC and "has a wrong density" in self.message)
+        return self.verdict == ("right" if is_answerable else "refused")
 
     def __str__(self):
         return f"seed {self.seed} {self.verdict}: {self.message} [{self.recipe}]"
