@@ -11,12 +11,14 @@ runs <- lapply(seq_along(job$traces), function(run) {
   chains <- coda::mcmc.list(lapply(chains, function(rows) coda::mcmc(draws[rows, , drop = FALSE])))
   bounds <- setNames(rep(Inf, job$dim), colnames(draws))
   set.seed(run)
+  calls <- 0
+  counted <- function(v, data) { calls <<- calls + 1; density(v, data) }
   seconds <- system.time(fit <- bridge_sampler(
-    if (job$dim == 1) draws else chains, density, data = job$data,
-    lb = -bounds, ub = bounds, method = job$method, silent = TRUE
-  ))[["elapsed"]]
-  error <- if (job$method == "normal") error_measures(fit)$cv else fit$mcse_logml
-  list(log_evidence = fit$logml, mcse = if (is.null(error)) NA else error, seconds = seconds)
+    if (job$dim == 1) draws else chains, counted, data = job$data,
+    lb = -bounds, ub = bounds, method = job$method, repetitions = job$repetitions, silent = TRUE
+  ))[["user.self"]]
+  error <- if (job$repetitions > 1) NULL else if (job$method == "normal") error_measures(fit)$cv else fit$mcse_logml
+  list(log_evidence = mean(fit$logml), evaluations = calls, mcse = if (is.null(error)) NA else error, seconds = seconds)
 })
 peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
 cat(toJSON(list(runs = runs, megabytes = as.numeric(gsub("\\D", "", peak)) / 1024), auto_unbox = TRUE, digits = NA, na = "null"))
