@@ -41,12 +41,9 @@ def data_augmentation(x, y, rng, chains=5, iterations=1_000):
 def main():
     rng = np.random.default_rng(0)
     x, y = rng.normal([[0.6], [0]], 1, (2, 50))
-    start = timeit.default_timer()
-    sampled = [data_augmentation(x, y, rng) for _ in range(5)]
-    theirs, ours = (
-        (timeit.default_timer() - start) / 5,
-        seconds(lambda: bf.mann_whitney_test(x, y), 20),
-    )
+    sampled = []
+    theirs = seconds(lambda: sampled.append(data_augmentation(x, y, rng)))
+    ours = seconds(lambda: bf.mann_whitney_test(x, y), 20)
     print(
         f"50 and 50: log BF {bf.mann_whitney_test(x, y).log_bf('H1', 'H0'):.4f} in {1e3 * ours:.1f} ms; sampled "
         f"{min(sampled):.2f} to {max(sampled):.2f} in {theirs:.2f} s; {theirs / ours:.0f} times as fast"

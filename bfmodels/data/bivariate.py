@@ -8,7 +8,7 @@ import numpy as np
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError
-from bfmodels.data.columns import as_array, dropped_rows_note
+from bfmodels.data.columns import as_array, dropped_rows_note, precision_of
 from bfmodels.data.frames import read_frame
 from bfmodels.data.labels import Factor, is_ordered
 from bfmodels.data.ordinal import as_positions, positions_in
@@ -16,6 +16,7 @@ from bfmodels.data.statistics import label_of, paired_samples
 from bfmodels.data.structure import require_variation
 from bfmodels.data.tables import Table
 from bfmodels.data.terms import term_name
+from bfmodels.data.ties import with_equal_ties
 from bfmodels.data.variables import Reading
 
 
@@ -71,6 +72,9 @@ def read_bivariate(
     pair, notes = paired_samples(*(map(as_positions, (x, y)) if are_ordinal else (x, y)))
     complete = ~np.isnan(pair[0] + pair[1])
     values, notes = np.array(pair)[:, complete], notes + dropped_rows_note(int(np.sum(~complete)))
+    if are_ordinal:
+        columns = zip(values, (x, y), strict=True)
+        values = np.array([with_equal_ties(each, None, precision_of(own)) for each, own in columns])
     return Bivariate(values, labels, notes, values[:0]).checked()
 
 
@@ -107,10 +111,14 @@ def _from_table(text: str, data: Any, given: Any, are_ordinal: bool) -> Bivariat
     (name,), *others = terms.fixed
     pair = [frame.outcome, terms.columns[name]]
     labels = response, name
-    for place, (label, column) in enumerate(zip(labels, pair, strict=True)):
+    variables = frame.formula.response, frame.formula.fixed[0][0]
+    for place, (label, column, variable) in enumerate(zip(labels, pair, variables, strict=True)):
         if isinstance(column, Factor):
             has_order = are_ordinal and label in frame.table and is_ordered(frame.table[label])
             pair[place] = positions_in(column, label, has_order)
+        elif are_ordinal and column.ndim == 1:
+            operands = frame.operands(variable, column)
+            pair[place] = with_equal_ties(column, operands, frame.precision(variable))
     for each in others:
         require_variation(each[0], terms.columns[each[0]])
     controls = np.vstack(

@@ -20,7 +20,7 @@ from bfmodels.data.rows import Rows
 from bfmodels.data.summaries import labels_of, require_no_summary_row
 from bfmodels.data.tables import Table
 from bfmodels.data.terms import Coding, Term, random_name, term_name
-from bfmodels.data.variables import Reading, Variable, computed, is_truth, sources
+from bfmodels.data.variables import Reading, Variable, computed, is_truth, operand_sizes, sources
 
 type Source = tuple[str, Reading]
 
@@ -76,14 +76,14 @@ class Terms:
 class Frame:
     """The complete rows of a table, which ``used`` marks. ``notes`` say what was done to them.
 
-    ``origins`` are the columns that the outcome is computed from, if it is no plain column.
+    ``sources`` are the columns that the formula reads, before any arithmetic.
     """
 
     formula: Formula
     terms: Terms
     outcome: Any
     outcome_is_ordered: bool
-    origins: dict[Source, Any]
+    sources: dict[Source, Any]
     trials: Array | None
     status: Factor | None
     offset: Array | float
@@ -95,12 +95,18 @@ class Frame:
     @property
     def original(self) -> Array | None:
         """If the outcome is arithmetic on one column of numbers, that column."""
-        readings = [reading for _, reading in self.origins]
-        return next(iter(self.origins.values())) if readings == [Reading.NUMBERS] else None
+        own = _sources([self.formula.response] if self.formula.response.column is None else [])
+        return self.sources[own[0]] if len(own) == 1 and own[0][1] is Reading.NUMBERS else None
 
-    @property
-    def outcome_precision(self) -> float:
-        return precision_of(*(self.table[name] for name, _ in _sources([self.formula.response])))
+    def precision(self, variable: Variable) -> float:
+        return precision_of(*(self.table[name] for name, _ in _sources([variable])))
+
+    def operands(self, variable: Variable, values: Array) -> Array:
+        """The sizes of the numbers that each of its values was computed from."""
+        own = _sources([variable] if variable.column is None else [])
+        return np.maximum(
+            np.abs(values), operand_sizes(variable, {x: self.sources[x] for x in own})
+        )
 
     def rows_with(self, outcomes: Array) -> Rows:
         return Rows.of(self.table.index, self.table.columns(len(self.used)), self.used, outcomes)
@@ -158,13 +164,12 @@ def read_frame(
     own = [name for name, _ in _sources(formula.left)]
     require_no_copied_rows(table, used, own, values[formula.response], has_ids=bool(ids))
     names = _names([*_predictors(formula), *ids], values)
-    origins = _sources([formula.response] if formula.response.column is None else [])
     return Frame(
         formula,
         _terms(formula, names, values, int(used.sum())),
         values[formula.response],
         formula.response.column is not None and is_ordered(table[formula.response.column]),
-        {each: read[each] for each in origins},
+        read,
         None if formula.trials is None else values[formula.trials],
         None if formula.status is None else values[formula.status],
         sum(values[each] for each in formula.offsets),

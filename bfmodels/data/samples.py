@@ -13,7 +13,7 @@ from bfmodels.data.labels import Factor, declared_labels, is_ordered, level_posi
 from bfmodels.data.ordinal import as_positions, positions_in
 from bfmodels.data.statistics import Layout, label_of, on_the_same_labels, paired_samples, sample_of
 from bfmodels.data.summaries import require_no_summary_row
-from bfmodels.data.variables import Reading, operand_sizes
+from bfmodels.data.variables import Reading
 
 _CODINGS = ([0, 1], [1, 2], [-1, 1], [-0.5, 0.5])
 _FORMULA_CALL = 'a formula, as in ("score ~ group", data=df)'
@@ -80,7 +80,7 @@ def read_samples(
             subject=subject,
         )
         samples = _from_frame(x, frame, reference, paired)
-        return replace(samples, precision=frame.outcome_precision)
+        return replace(samples, precision=frame.precision(frame.formula.response))
     if data is not None or reference is not None or subject is not None:
         raise InputError(f"data=, reference= and subject= go with {_FORMULA_CALL}.")
     if dim is not None:
@@ -159,7 +159,7 @@ def _from_frame(text: str, frame: Frame, reference: Any, paired: bool) -> Sample
             f'This test takes "score ~ group" or "score ~ 1", not {text!r}. For pairs pass subject=, '
             "and for more use anova()."
         )
-    sizes = np.maximum(np.abs(values), operand_sizes(frame.formula.response, frame.origins))
+    sizes = frame.operands(frame.formula.response, values)
     if not terms.fixed:
         if paired or subject is not None or reference is not None:
             raise InputError(

@@ -250,6 +250,13 @@ def test_ties_on_any_scale_survive_arithmetic(step, dtype, offset):
     shifted = bf.signed_rank_test(a - b, mu=2 * step).bf10
     assert shifted == pytest.approx(bf.signed_rank_test(*counts, mu=2).bf10)
     change = np.subtract(*counts)
+    rising = [
+        bf.kendall_test(a - b, a),
+        bf.kendall_test("a - b ~ a", data=table),
+        bf.kendall_test("a ~ I(a - b)", data=table),
+    ]
+    expected = bf.kendall_test(change, counts[0]).bf10
+    assert [each.bf10 for each in rising] == pytest.approx([expected] * 3)
     between = bf.mann_whitney_test("a - b ~ g", data=table).bf10
     assert between == pytest.approx(bf.mann_whitney_test(change[::2], change[1::2]).bf10)
 

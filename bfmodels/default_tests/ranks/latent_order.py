@@ -22,6 +22,7 @@ _TAIL, _WIDEST_PANEL = 7.0, 1.1
 _REACH, _LEAST_REACH = 6, 12
 _MOST_LATTICE, _PIECES = 600, 8
 _NOTHING = -1e200
+_RUNNING_ROWS = np.ascontiguousarray(RUNNING.T)
 
 # Values ``(node, shift, panel)`` of about 1, and the log of each panel's unit. With the short axis
 # first, NumPy's inner loops are long.
@@ -69,7 +70,7 @@ def _integrated(terms: list[_Scaled]) -> _Scaled:
         units = np.maximum(terms[0][1], terms[1][1])
         one, other = (x * np.exp(own - units) for x, own in terms)
         values = one + other
-    within = (RUNNING.T @ values.reshape(len(NODES), -1)).reshape(-1, *units.shape)
+    within = (_RUNNING_ROWS @ values.reshape(len(NODES), -1)).reshape(-1, *units.shape)
     masses = np.maximum(within[-1], 1e-100)
     own = units + np.log(masses)
     totals = np.logaddexp.accumulate(own, axis=1)
@@ -77,7 +78,7 @@ def _integrated(terms: list[_Scaled]) -> _Scaled:
     values *= shares / masses
     values += 1 - shares
     # Far out a panel is too steep for its nodes, and what they make of it must not grow.
-    return values.clip(0, 1, out=values), totals
+    return values.clip(0.0, 1.0, out=values), totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +144,8 @@ class _Grid:
             values, units = self._densities[group]
             return state[0] * values[..., window], state[1] + units[:, window]
 
+        if first + second == 1:
+            return _integrated([times(state, second)])
         row = [state] * (second + 1)
         for i in range(first + 1):
             for j in range(i == 0, second + 1):

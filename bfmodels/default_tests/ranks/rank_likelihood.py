@@ -9,6 +9,7 @@ from scipy.special import gammaln, ndtri
 
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import EstimationError
+from bfmodels.data.ties import dense_ranks
 from bfmodels.default_tests.ranks.latent_order import log_probabilities
 from bfmodels.estimators.error_model import RANK_INTEGRALS
 
@@ -28,16 +29,8 @@ class Ranks:
 
     @classmethod
     def of(cls, values: Array, is_first: Array, rounding: Array, signed: bool) -> Ranks:
-        """A run of neighbours is tied if all of it lies within their ``rounding``. A longer run is
-        of values that are only dense, among which none but equal ones are tied."""
-        order = np.argsort(values, kind="stable")
-        values, allowed = values[order], rounding[order]
-        starts = np.r_[True, np.diff(values) > allowed[1:] + allowed[:-1]]
-        first, last = np.flatnonzero(starts), np.flatnonzero(np.roll(starts, -1))
-        is_dense = values[last] - values[first] > allowed[first] + allowed[last]
-        starts[1:] |= is_dense[np.cumsum(starts)[1:] - 1] & (np.diff(values) > 0)
-        owners = np.cumsum(starts) - 1
-        counts = np.bincount(2 * owners + ~is_first[order], minlength=2 * owners[-1] + 2)
+        ranks = dense_ranks(values, rounding)
+        counts = np.bincount(2 * ranks + ~is_first, minlength=2 * ranks.max() + 2)
         return cls(counts.reshape(-1, 2), signed)
 
     @property

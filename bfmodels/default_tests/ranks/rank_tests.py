@@ -15,6 +15,7 @@ from bfmodels.core.prior import Prior
 from bfmodels.core.wording import counted
 from bfmodels.data.decimals import as_on_paper
 from bfmodels.data.samples import Samples, read_samples
+from bfmodels.data.ties import rounding_of
 from bfmodels.default_tests.ranks.rank_likelihood import RankLikelihood, Ranks
 from bfmodels.default_tests.shared.direct_draws import Variables
 from bfmodels.default_tests.shared.effect_record import EffectTest
@@ -30,7 +31,6 @@ from bfmodels.results.scores import Scores
 
 MOST_VALUES = 200_000
 # A value may be a difference that the user took, which loses up to this share of its digits.
-_LOST_DIGITS = 0.3
 
 
 def mann_whitney_test(
@@ -140,16 +140,6 @@ def signed_rank_test(
     return RankTest.of(samples, require_number("mu", mu), scale).compare()
 
 
-def _rounding(values: Array, samples: Samples, mu: float) -> Array:
-    """How far each value may lie from what it is on paper. Whole numbers are exact."""
-    if not np.any(values % 1):
-        return np.full(len(values), 2 * np.finfo(float).eps * abs(mu) * bool(mu % 1))
-    operands = np.abs(values) if samples.operands is None else samples.operands
-    lost = min(samples.precision, float(np.finfo(np.float32).eps)) ** (1 - _LOST_DIGITS)
-    stored = samples.precision / 2 * operands + 2 * np.finfo(float).eps * (operands + abs(mu))
-    return stored + lost * np.minimum(np.abs(values), np.ptp(values))
-
-
 @dataclass(frozen=True, eq=False)
 class RankTest(EffectTest):
     """The arrays have an entry for each observation, in the order in which they came. A signed test's
@@ -177,7 +167,8 @@ class RankTest(EffectTest):
         for number, group in enumerate(samples.groups):
             values[owners == number] = group
         values = as_on_paper(values, samples.precision, mu)
-        rounding, is_first = _rounding(values, samples, mu), owners == 0
+        rounding = rounding_of(values, samples.operands, samples.precision, mu)
+        is_first = owners == 0
         if len(samples.groups) == 1:
             values, is_first = np.abs(values - mu), values > mu
             if zeros := int(np.sum(values <= rounding)):

@@ -13,9 +13,7 @@ _RIDGE = 1e-3  # holds a threshold in the empty space between two groups
 
 def _log_between(low: Array, high: Array) -> Array:
     """Of a standard normal, from the tail that keeps its digits; minus infinity unless low < high."""
-    is_upper = low > 0
-    larger = np.where(is_upper, log_ndtr(-low), log_ndtr(high))
-    smaller = np.where(is_upper, log_ndtr(-high), log_ndtr(low))
+    larger, smaller = log_ndtr(np.where(low > 0, [-low, -high], [high, low]))
     return log_difference(larger, np.minimum(smaller, larger))
 
 
