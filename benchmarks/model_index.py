@@ -2,7 +2,8 @@
 
 JAGS gets the best pseudo-priors that a user could give it: the exact posteriors for the coins,
 and for the turtles normals fitted to a long pilot, with the two correlated coefficients joint.
-bfmodels gets nothing, and uses no closed form. Its time includes its pilot fits.
+bfmodels gets nothing, and uses no closed form. Its pilot fits are timed apart, as JAGS's are
+not timed at all. Beside its own estimate is the one from its index's counts, which is all that JAGS has.
 """
 
 import subprocess
@@ -15,6 +16,7 @@ from scipy import special
 
 import bfmodels as bf
 from benchmarks.reference_problems import turtles
+from bfmodels.backend.product.joint_model import INDEX
 
 RUNS = 20
 COINS = """model {
@@ -98,20 +100,30 @@ def turtle_pair():
     )
 
 
-def measure(estimate, truth):
+def ours(hypotheses, seed):
+    """The log factor by conditional probabilities and by counts, and the seconds of the pilots."""
     start = time.perf_counter()
-    errors = np.array([estimate(run) for run in range(RUNS)]) - truth
-    return np.sqrt(np.mean(errors**2)), (time.perf_counter() - start) / RUNS
+    space = bf.product_space(hypotheses, random_seed=seed)
+    pilots, result = time.perf_counter() - start, space.sample()
+    working = result.idata["sample_stats"]["log_working_prior"].values
+    counted = special.logit(result.idata["posterior"][INDEX].values.mean()) - np.diff(working)[0]
+    return result.log_bf("1", "0"), counted, pilots
+
+
+def repeated(estimate):
+    start = time.perf_counter()
+    found = np.transpose([estimate(run) for run in range(RUNS)])
+    return found, (time.perf_counter() - start) / RUNS
 
 
 def report(label, hypotheses, truth, model, data, start):
-    ours = measure(
-        lambda run: bf.product_space(hypotheses, random_seed=run).sample().log_bf("1", "0"), truth
-    )
-    theirs = measure(lambda run: jags(model, data, start, run), truth)
+    (estimated, counted, pilots), seconds = repeated(lambda run: ours(hypotheses, run))
+    theirs, their_seconds = repeated(lambda run: jags(model, data, start, run))
+    rmse = np.sqrt(np.mean((np.array([estimated, counted, theirs]) - truth) ** 2, axis=1))
     print(
-        f"{label:10} bfmodels RMSE {ours[0]:.4f} in {ours[1]:.2f} s; JAGS {theirs[0]:.3f} in "
-        f"{theirs[1]:.2f} s; ratio {ours[0] / theirs[0]:.3f}",
+        f"{label:10} bfmodels RMSE {rmse[0]:.4f}, by counts {rmse[1]:.3f}, in "
+        f"{seconds - pilots.mean():.2f} s after pilots of {pilots.mean():.2f} s; "
+        f"JAGS {rmse[2]:.3f} in {their_seconds:.2f} s",
         flush=True,
     )
 

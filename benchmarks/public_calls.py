@@ -39,6 +39,13 @@ def default_tests(times):
         "correlation_from_stats": lambda: bf.correlation_from_stats(t / 4, 30),
         "contingency_test": lambda: bf.contingency_test(counts, sampling="rows"),
         "ab_test": lambda: bf.ab_test(counts[:, 0], counts.sum(axis=1)),
+        "ab_test, arms": lambda: bf.ab_test(counts[0], counts.sum(axis=0)).arms(),
+        "multinomial_test": lambda: bf.multinomial_test(counts[0]),
+        "mann_whitney_test": lambda: bf.mann_whitney_test("y ~ cue", data=data),
+        "signed_rank_test": lambda: bf.signed_rank_test(data["y"]),
+        "kendall_test": lambda: bf.kendall_test(data["u"], data["y"]),
+        "meta_analysis, studies": lambda: bf.meta_analysis(t / 10 + 0.2, 0.3 + t / 20).studies(),
+        "regression_from_stats": lambda: bf.regression_from_stats(0.3, 50 * times, 3),
         "regression": lambda: bf.regression("y ~ u + v + w", data),
         "anova": lambda: bf.anova("y ~ cue * load", data, subject="id"),
         "inclusion": lambda: bf.regression("y ~ u + v + w", data).inclusion(),
@@ -71,6 +78,15 @@ def default_results(times):
     return methods(bf.ttest("y ~ cue", data=study(30 * times)), "t test", "delta", "scale")
 
 
+def findings(times):
+    result = bf.anova("y ~ cue * load", study(30 * times), subject="id")
+    return {
+        "anova: effects": result.effects,
+        "anova: marginal_means": lambda: result.marginal_means("load"),
+        "anova: post_hoc": lambda: result.post_hoc("load"),
+    }
+
+
 def declared(times):
     y = np.random.default_rng(0).standard_t(4, 100 * times) + 0.1
     priors = {"mu": bf.Prior("Cauchy", alpha=0, beta=1), "sigma": bf.Prior("HalfNormal", sigma=2)}
@@ -96,9 +112,20 @@ def models(times):
         "evidence_from_draws": lambda: bf.evidence_from_draws(
             draws, lambda x: -np.sum(x**2, axis=-1) / 2, vectorized=True, random_seed=0
         ),
+        "evidence_from_likelihood": lambda: bf.evidence_from_likelihood(
+            lambda x: -np.sum((x[:, :, None] - draws[:20].ravel()) ** 2, axis=(1, 2)) / 2,
+            lambda u: 10 * u - 5,
+            3,
+            vectorized=True,
+            **QUIET,
+        ),
         "calibrate": lambda: bf.calibrate(coins(), n_simulations=200 * times, **QUIET),
         "glm, compare_terms": lambda: bf.compare_terms(
             bf.glm("y ~ cue + u + (1|id)", data), **QUIET
+        ),
+        "compare_random": lambda: bf.compare_random(bf.glm("y ~ u + (u|id)", data), **QUIET),
+        "individual_effects": lambda: bf.individual_effects(
+            bf.glm("y ~ cue + (1|id)", data), "cue", "id", **QUIET
         ),
     }
 
@@ -108,7 +135,8 @@ def model_results(times):
 
 
 GROUPS = {
-    group.__name__: group for group in (default_tests, default_results, models, model_results)
+    group.__name__: group
+    for group in (default_tests, default_results, findings, models, model_results)
 }
 
 

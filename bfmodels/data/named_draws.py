@@ -10,6 +10,9 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import InputError, require_choice
 from bfmodels.data.columns import as_numbers, library_of
+from bfmodels.data.labels import listed
+
+type OfValues = Callable[[dict[str, Array]], Any]
 
 _FAR = (-1e6, -30, -1, 0.37, 30, 1e6)  # multiples of a variable's size
 _NEAR_UNIFORM = 0.1  # a normal sample's distribution function is about twice as far from a line
@@ -69,13 +72,13 @@ class NamedDraws:
         }
         return cls(variables, {})
 
-    def without_derived(self, log_density: Callable[[dict[str, Array]], Any]) -> Self:
+    def without_derived(self, log_density: OfValues) -> Self:
         """A proper density that is level in a variable has bounds for it, so others are no parameters.
 
         ``log_density`` takes the values with a first axis of one point.
         """
         first = {name: x.draws[:1] for name, x in self._variables.items()}
-        if not np.isfinite(level := np.ravel(log_density(first))).all():
+        if not np.isfinite(level := _probed(log_density, first)).all():
             raise InputError(
                 "log_density is not finite at the first draw. Pass that of the model that was sampled."
             )
@@ -84,7 +87,7 @@ class NamedDraws:
             size = 1 + np.abs(own.draws[:1])
             tried = (own.draws[-1:], *(own.draws[:1] + size * far for far in _FAR))
             return not np.isfinite(own.upper - own.lower).all() and all(
-                np.array_equal(np.ravel(log_density(first | {name: x})), level) for x in tried
+                np.array_equal(_probed(log_density, first | {name: x}), level) for x in tried
             )
 
         derived = {k: first[k][0] for k, own in self._variables.items() if is_derived(k, own)}
@@ -115,18 +118,45 @@ class NamedDraws:
             found[name] = own
         return found
 
-    def are_possible(self, points: Array) -> Array:
+    def log_density(self, function: OfValues, points: Array) -> Array:
+        """A function of the variables, at values of the free elements."""
+        found = np.full(len(points := np.atleast_2d(points)), -np.inf)
+        if (inside := self._are_possible(points)).all():
+            return function(self.values(points))
+        if inside.any():
+            found[inside] = function(self.values(points[inside]))
+        return found
+
+    def gradient(self, function: OfValues, points: Array) -> Array:
+        """A gradient by the variables, as one by the free elements."""
+        slopes = np.full((points := np.atleast_2d(points)).shape, np.nan)
+        if not (inside := self._are_possible(points)).any():
+            return slopes
+        by_name, count = function(self.values(points[inside])), inside.sum()
+        if not (isinstance(by_name, Mapping) and self._shapes.keys() <= by_name.keys()):
+            raise InputError(f"gradient must give a mapping with {list(self._shapes)}.")
+        found = {k: np.reshape(by_name[k], (count, *shape)) for k, shape in self._shapes.items()}
+        found |= {k: found[k] - found[k][..., -1:] for k in self._simplexes}
+        slopes[inside] = self._free(found)
+        return slopes
+
+    def _are_possible(self, points: Array) -> Array:
         """Where every simplex has something left for its last share."""
         values = self.values(points) if self._simplexes else {}
         shares = [values[name].reshape(len(points), -1) for name in self._simplexes]
         return np.all(np.hstack([np.ones((len(points), 1)), *shares]) > 0, axis=1)
 
-    def slopes(self, by_name: Any, count: int) -> Array:
-        """A gradient by the variables, as one by the free elements."""
-        if not (isinstance(by_name, Mapping) and self._shapes.keys() <= by_name.keys()):
-            raise InputError(f"gradient must give a mapping with {list(self._shapes)}.")
-        found = {k: np.reshape(by_name[k], (count, *shape)) for k, shape in self._shapes.items()}
-        return self._free(found | {k: found[k] - found[k][..., -1:] for k in self._simplexes})
+
+@np.errstate(all="ignore")
+def _probed(log_density: OfValues, values: dict[str, Array]) -> Array:
+    try:
+        return np.ravel(log_density(values))
+    except ArithmeticError, ValueError:
+        return np.array([np.nan])
+    except KeyError as error:
+        raise InputError(
+            f"log_density asked for {error}, but it gets a dict of the draws' variables: {listed(values)}."
+        ) from error
 
 
 def _with_draws_first(draws: Any, fewest: int) -> dict[str, Array]:

@@ -13,7 +13,7 @@ from bfmodels.core.methods import Method
 from bfmodels.data.alignment import in_order_of
 from bfmodels.data.columns import as_numbers
 from bfmodels.data.labels import listed
-from bfmodels.data.named_draws import NamedDraws
+from bfmodels.data.named_draws import NamedDraws, OfValues
 from bfmodels.estimators.integral import FEWEST_DRAWS, Trace
 from bfmodels.estimators.regions.bounds import Bounds
 from bfmodels.estimators.target import MOST_DIMENSIONS, Target
@@ -96,10 +96,11 @@ def evidence_from_draws(
     notes = ["log_density is taken to include all constants of a proper prior and the likelihood."]
     if isinstance(draws, Mapping):
         named = NamedDraws.of(draws, lower, upper, FEWEST_DRAWS)
-        named = named.without_derived(partial(_at_one_point, log_density, vectorized))
+        named = named.without_derived(on_rows := _on_rows(log_density, vectorized))
         points, bounds = _rows(named.points), Bounds(named.lower, named.upper)
         labels = [f"variable {name!r}" for name in named.names]
-        log_density, gradient = _of_vectors(named, log_density, gradient, vectorized)
+        log_density = partial(named.log_density, on_rows)
+        gradient = gradient and partial(named.gradient, _on_rows(gradient, vectorized))
         if named.derived:
             notes.append(
                 f"Left out, as log_density does not depend on them: {listed(named.derived)}."
@@ -125,46 +126,9 @@ def evidence_from_draws(
     )
 
 
-@np.errstate(all="ignore")
-def _at_one_point(
-    function: Callable[[Any], Any], vectorized: bool, values: dict[str, Array]
-) -> Any:
-    try:
-        return function(values if vectorized else {name: x[0] for name, x in values.items()})
-    except ArithmeticError, ValueError:
-        return np.nan
-    except KeyError as error:
-        raise InputError(
-            f"log_density asked for {error}, but it gets a dict of the draws' variables: {listed(values)}."
-        ) from error
-
-
-def _of_vectors(
-    named: NamedDraws, log_density: Callable[[Any], Any], gradient: Any, vectorized: bool
-) -> tuple[Callable[[Array], Any], Any]:
-    """Functions of the named variables, as functions of the free elements."""
-
-    def called(function: Callable[[Any], Any], points: Array) -> Any:
-        values = named.values(points)
-        return function(values if vectorized else {name: x[0] for name, x in values.items()})
-
-    def value(x: Array) -> Array:
-        are_possible = named.are_possible(points := np.atleast_2d(x))
-        if are_possible.all():
-            return called(log_density, points)
-        found = np.full(len(points), -np.inf)
-        if are_possible.any():
-            found[are_possible] = called(log_density, points[are_possible])
-        return found
-
-    def slope(x: Array) -> Array:
-        are_possible = named.are_possible(points := np.atleast_2d(x))
-        found, inside = np.full(points.shape, np.nan), points[are_possible]
-        if len(inside):
-            found[are_possible] = named.slopes(called(gradient, inside), len(inside))
-        return found
-
-    return value, gradient and slope
+def _on_rows(function: Callable[[Any], Any], vectorized: bool) -> OfValues:
+    """It is given values with a first axis of points, of which there is one unless it is ``vectorized``."""
+    return function if vectorized else lambda values: function({k: x[0] for k, x in values.items()})
 
 
 def _released(points: Array, bounds: Bounds, labels: list[str]) -> Array:
