@@ -60,7 +60,7 @@ def _joined(distinct: Array, allowed: Array) -> Array:
         chance = min(offsets.max() / ordered[count], 1) ** split
         by_bits = np.all(offsets <= allowed + allowed[firsts]) and chance <= _CHANCE_BY_BITS
         # A change of units hides the lowest bit, for which the smallest gap then stands.
-        by_gap = offsets.max() <= 4.5 * ordered[0] and (split > 1 or count == 1)
+        by_gap = offsets.max() <= 4.5 * ordered[0] and (split > 1 or (count == 1 and len(gaps) > 2))
         if by_bits or (by_gap and chance <= _CHANCE_BY_GAP):
             return distinct[firsts]
     return distinct

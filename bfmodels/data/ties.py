@@ -5,6 +5,7 @@ import numpy as np
 from bfmodels.core.arrays import Array
 from bfmodels.data.decimals import as_on_paper
 
+# A value may be a difference that the user took, which loses up to this share of its digits.
 _LOST_DIGITS = 0.3
 
 

@@ -15,6 +15,7 @@ from bfmodels.core.errors import EstimationError, InputError, refusing
 from bfmodels.core.methods import Method
 from bfmodels.estimators.estimate import Estimate
 from bfmodels.estimators.integral import Trace
+from bfmodels.estimators.latent.sample import LatentSample
 from bfmodels.estimators.routes.table import integrate
 from bfmodels.hypotheses.hypothesis import Hypothesis
 from bfmodels.inference.fit import Fit, aided_by, integral_of, without_labels
@@ -24,7 +25,7 @@ from bfmodels.inference.options import Options
 from bfmodels.inference.problem import Problem, Problems
 from bfmodels.results.evidence import Evidence
 
-_ROUNDING_POINTS, _MOST_ROUNDING = 128, 1e-4
+_ROUNDING_POINTS, _PLAIN_ROUNDING, _MOST_ROUNDING = 128, 1e-11, 1e-4
 
 
 class Fits:
@@ -92,11 +93,13 @@ def _with_rounding_error(fit: Fit) -> Fit:
     snapshot, found = fit.problem.snapshot, fit.integral
     if snapshot.conjugate is not None or not (fragile := fragile_likelihoods(snapshot.space)):
         return fit
-    points = fit.points(_ROUNDING_POINTS, fit.problem.rng("rounding"))
+    draw = found.sample.glimpse if isinstance(found.sample, LatentSample) else fit.points
+    points = draw(_ROUNDING_POINTS, fit.problem.rng("rounding"))
     error = rounding_error(snapshot.density, fragile, points)
     if error > _MOST_ROUNDING:
         raise EstimationError(SATURATED)
-    return replace(fit, integral=replace(found, mcse=found.mcse + error))
+    mcse = found.mcse + error * (error > _PLAIN_ROUNDING)
+    return replace(fit, integral=replace(found, mcse=mcse))
 
 
 def _whole_evidence(fit: Fit) -> Evidence:

@@ -265,7 +265,12 @@ def test_ties_on_any_scale_survive_arithmetic(step, dtype, offset):
 def test_real_differences_in_tight_clusters_are_no_ties(seed):
     rng = np.random.default_rng(seed)
     scores = rng.integers(1, 6, 30)
-    for values in (scores + 1e-6 * rng.normal(size=30), np.r_[100 + scores / 4, 999], scores / 3):
+    for values in (
+        scores + 1e-6 * rng.normal(size=30),
+        np.r_[100 + scores / 4, 999],
+        scores / 3,
+        1e6 + (1 + scores % 2) / 3,
+    ):
         np.testing.assert_array_equal(stats.rankdata(as_on_paper(values)), stats.rankdata(values))
 
 

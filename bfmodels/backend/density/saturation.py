@@ -30,7 +30,7 @@ SATURATED = (
 
 
 def _links(space: Space, rv: Variable) -> list[Variable]:
-    inner = ancestors(rv.owner.inputs, blockers=list(space.values))
+    inner = ancestors(rv.owner.inputs if rv.owner else [], blockers=list(space.values))
     return [x for x in inner if type(scalar_op(x)) in _LIMITS]
 
 
@@ -51,11 +51,11 @@ def fragile_likelihoods(space: Space) -> list[Variable]:
 
     def is_fragile(rv: Variable) -> bool:
         links = [x for x in _links(space, rv) if not isinstance(scalar_op(x), ps.Exp)]
-        if family(rv) in ("Bernoulli", "Binomial"):
-            links = [x for x in links if x is not rv.owner.inputs[-1]]
+        if links and rv not in space.model.potentials and family(rv) in ("Bernoulli", "Binomial"):
+            return links != [rv.owner.inputs[-1]] or not isinstance(scalar_op(links[0]), ps.Sigmoid)
         return bool(links)
 
-    return list(filter(is_fragile, space.model.observed_RVs))
+    return list(filter(is_fragile, [*space.model.observed_RVs, *space.model.potentials]))
 
 
 def rounding_error(density: Density, rvs: list[Variable], points: Array) -> float:

@@ -30,7 +30,6 @@ from bfmodels.results.marginal import Marginal
 from bfmodels.results.scores import Scores
 
 MOST_VALUES = 200_000
-# A value may be a difference that the user took, which loses up to this share of its digits.
 
 
 def mann_whitney_test(

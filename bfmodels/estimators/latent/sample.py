@@ -48,16 +48,22 @@ class LatentSample:
     seed: int
 
     @cached_property
-    @np.errstate(all="ignore")
     def _sample(self) -> NestedSample:
-        rng = np.random.default_rng(self.seed)
         affordable = _MOST_WORK / (REPLICATES * replace(self.inner, draws=0).work)
         size = int(np.clip(2 ** np.floor(np.log2(affordable)), 4, _MOST_SIZE))
         wanted = _MOST_DRAWS if self.inner.is_exact else _MOST_DRAWS / 8 / self.efficiency
         draws = min(wanted, _MOST_VALUES / self.inner.target.dim) / (REPLICATES * size)
-        inner = replace(self.inner, draws=2 * int(np.ceil(draws / 2)))
+        return self._weighed(size, 2 * int(np.ceil(draws / 2)))
+
+    @np.errstate(all="ignore")
+    def _weighed(self, size: int, draws: int) -> NestedSample:
+        rng = np.random.default_rng(self.seed)
         uniform = UniformPoints(len(self.inner.outer) + 3, REPLICATES, rng, size).between(0, size)
-        return weighed(inner, self.proposal, uniform, rng, keep=True)
+        return weighed(replace(self.inner, draws=draws), self.proposal, uniform, rng, keep=True)
+
+    def glimpse(self, size: int, rng: np.random.Generator) -> Array:
+        """Points that show where the mass lies, from far fewer draws than its shape needs."""
+        return self._weighed(1, 2).resample(size, rng)
 
     def resample(self, size: int, rng: np.random.Generator) -> Array:
         return self._sample.resample(size, rng)
