@@ -8,6 +8,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.threads import WARNINGS_LOCK
 
 PARETO_K_LIMIT = 0.7
 
@@ -22,7 +23,8 @@ def effective_size(values: Array) -> float:
     if not spread > 0:
         return float(len(values))
     standardised = (values - np.mean(values)) / spread
-    return min(float(array_stats.ess(_quarters(standardised), method="mean")), len(values))
+    with WARNINGS_LOCK:
+        return min(float(array_stats.ess(_quarters(standardised), method="mean")), len(values))
 
 
 def variance_of_mean(values: Array) -> float:

@@ -28,6 +28,7 @@ from bfmodels.backend.graph.scans import without_maps
 from bfmodels.backend.graph.shapes import shapes_of
 from bfmodels.core.arrays import Array
 from bfmodels.core.errors import ModelError, refusing
+from bfmodels.core.threads import WARNINGS_LOCK
 from bfmodels.estimators.target import Target
 
 # Up to here, differences of a compiled density cost less than compiling its gradient.
@@ -126,7 +127,7 @@ def derived_terms(
     # PyMC would fold these before they can be widened or made stable.
     hidden = {each: each.type() for each in (*narrow_constant_arithmetic(rvs), *fixed_odds(rvs))}
     copies = dict(zip(values, replaced(list(values), hidden), strict=True))
-    with refusing(ModelError, "PyMC cannot derive this model's log density", _DEBUG):
+    with WARNINGS_LOCK, refusing(ModelError, "PyMC cannot derive this model's log density", _DEBUG):
         terms = transformed_conditional_logp(
             [copies[rv] for rv in rvs],
             rvs_to_values={copies[rv]: each for rv, each in values.items()},

@@ -6,6 +6,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from bfmodels.core.arrays import Array
+from bfmodels.core.threads import WARNINGS_LOCK
 from bfmodels.estimators.integral import Trace
 
 # Rank normalising is slow, so only the parameters that look worst without it get it.
@@ -28,7 +29,7 @@ def judged(points: Array, chains: int, divergent_share: float, idata: Any) -> Tr
         worst = np.moveaxis(draws[..., _suspects(draws)], -1, 0)
         if chains == 1:  # ArviZ compares chains, so the halves stand in
             worst = worst[..., : draws.shape[1] // 2 * 2].reshape(len(worst), 2, -1)
-        with np.errstate(all="ignore"):
+        with WARNINGS_LOCK, np.errstate(all="ignore"):
             r_hat = float(np.max(np.nan_to_num(array_stats.rhat(worst), nan=1.0)))
             ess = float(np.min(np.nan_to_num(array_stats.ess(worst), nan=0.0)))
     return Trace(points if usable.all() else points[usable], divergent_share, r_hat, ess, idata)

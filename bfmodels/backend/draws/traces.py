@@ -144,7 +144,11 @@ def _stored_log_density(idata: Any) -> Array | None:
 
 def _divergent_share(idata: Any) -> float:
     stats = group_of(idata, "sample_stats")
-    return float(stats["diverging"].mean()) if stats is not None and "diverging" in stats else 0.0
+    return (
+        float(np.nanmean(stats["diverging"].values))
+        if stats is not None and "diverging" in stats
+        else 0.0
+    )
 
 
 def as_trace(

@@ -1,6 +1,7 @@
 """Rewrites that make a graph plain, 64 bits wide and numerically stable."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
@@ -17,9 +18,16 @@ from pytensor.tensor.basic import MakeVector
 from pytensor.tensor.elemwise import CAReduce
 from pytensor.tensor.rewriting.math import is_neg
 
+from bfmodels.core.threads import WARNINGS_LOCK
+
 _LOWERING = ("inline_ofg_expansion", "lower_xtensor", "local_check_parameter_to_ninf_switch")
 _NARROW_INTEGERS = ("int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64")
 _WIDER = dict.fromkeys(_NARROW_INTEGERS, "int64") | {"float16": "float64", "float32": "float64"}
+
+
+def rewritten(graph: Any, **options: Any) -> Any:
+    with WARNINGS_LOCK:
+        return rewrite_graph(graph, **options)
 
 
 def as_tensor(variable: Variable) -> Variable:
@@ -34,7 +42,7 @@ def lowered(outputs: Sequence[Variable]) -> list[Variable]:
     """The graph in plain tensors, without named dimensions, and with 64-bit arithmetic."""
     outputs = [as_tensor(output) for output in outputs]
     if any(hasattr(each.type, "dims") for each in ancestors(outputs)):
-        outputs = list(rewrite_graph(outputs, include=("lower_xtensor",), clone=True))
+        outputs = list(rewritten(outputs, include=("lower_xtensor",), clone=True))
     return _widened(outputs, {})
 
 
@@ -106,7 +114,7 @@ def _wide(variable: Variable, result_dtype: str | None) -> Variable:
 
 def without_checks(output: Variable) -> Variable:
     """A copy without PyMC's checks of parameters."""
-    return rewrite_graph(
+    return rewritten(
         output, include=(), custom_rewrite=dfs_rewriter(local_remove_check_parameter), clone=True
     )
 
@@ -116,7 +124,7 @@ def stabilised(output: Variable) -> Variable:
     """A copy of a log density that stays finite far into the tails."""
     (output,) = lowered([output])
     hidden = {each: each.type() for each in fixed_odds([output])}
-    stable = rewrite_graph(
+    stable = rewritten(
         replaced([output], hidden)[0],
         include=(*_LOWERING, "canonicalize", "stabilize"),
         custom_rewrite=SequentialGraphRewriter(

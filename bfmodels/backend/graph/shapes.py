@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pymc as pm
-from pytensor.graph import FunctionGraph, Variable, graph_replace, rewrite_graph
+from pytensor.graph import FunctionGraph, Variable, graph_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.rewriting.shape import ShapeFeature
 
 from bfmodels.backend.graph.program import Program
 from bfmodels.backend.graph.queries import constant_values
-from bfmodels.backend.graph.rewrites import as_tensor, lowered
+from bfmodels.backend.graph.rewrites import as_tensor, lowered, rewritten
 from bfmodels.core.arrays import Array
 
 
@@ -27,7 +27,7 @@ def inferred_values(sizes: Sequence[Variable]) -> list[Array]:
     graph = FunctionGraph(
         outputs=lowered(sizes), features=[ShapeFeature()], clone=True, copy_inputs=False
     )
-    return constant_values(rewrite_graph(graph, include=("ShapeOpt", "canonicalize")).outputs)
+    return constant_values(rewritten(graph, include=("ShapeOpt", "canonicalize")).outputs)
 
 
 class Probe:

@@ -11,6 +11,7 @@ import pytest
 from scipy import stats
 
 import bfmodels as bf
+from bfmodels.core.threads import WARNINGS_LOCK
 from tests.support.helpers import QUIET, assert_evidence
 
 Y = np.array([1.0, 2.0, 0.5])
@@ -83,6 +84,23 @@ def test_chains_start_well_in_any_units():
     found = bf.evidence(model, **BY_NUTS)
     assert_evidence(found, np.log(np.trapezoid(joint, grid)))
     assert found.diagnostics["fits"] == 1
+
+
+def test_warning_filters_are_swapped_only_under_the_lock(monkeypatch):
+    def run():
+        for method in ("bridge", "auto", "importance"):
+            bf.evidence(two_means(), method=method, max_treedepth=8, **QUIET)
+
+    run()  # imports swap them too
+    enter, held = warnings.catch_warnings.__enter__, []
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            warnings.catch_warnings,
+            "__enter__",
+            lambda self: (held.append(WARNINGS_LOCK._is_owned()), enter(self))[1],
+        )
+        run()
+    assert held and all(held)
 
 
 def test_threads_agree_and_leave_the_warning_filters_alone():
