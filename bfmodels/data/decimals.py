@@ -8,6 +8,7 @@ from bfmodels.core.arrays import Array
 
 _FARTHEST, _CHANCE = 0.1, 1e-3
 _WRITTEN_STEP = 2.0**-7  # its multiples are halves or eighths that someone wrote down
+_LUCKIEST = 16
 _CHANCE_BY_BITS, _CHANCE_BY_GAP = 0.02, 1e-5
 
 
@@ -52,8 +53,12 @@ def _joined(distinct: Array, allowed: Array) -> Array:
     """Each of the sorted values as the first of its cluster, if the gaps are of two far different sizes."""
     gaps = np.diff(distinct)
     ordered = np.sort(gaps)
+    # A round number such as 5000 ends in many zero bits by luck, which says nothing of its error.
+    allowed = np.minimum(allowed, _LUCKIEST * np.median(allowed[1:]))
     for count in np.flatnonzero(ordered[:-1] <= _FARTHEST * ordered[1:])[::-1] + 1:
         starts = np.r_[True, gaps >= ordered[count]]
+        if starts.sum() < 3:  # all the data, apart only from the origin, are no tie
+            continue
         firsts = np.flatnonzero(starts)[np.cumsum(starts) - 1]
         offsets = distinct - distinct[firsts]
         split = len(np.unique(firsts[~starts]))

@@ -261,6 +261,27 @@ def test_ties_on_any_scale_survive_arithmetic(step, dtype, offset):
     assert between == pytest.approx(bf.mann_whitney_test(change[::2], change[1::2]).bf10)
 
 
+@pytest.mark.parametrize(
+    ("offset", "step", "dtype", "outlier"),
+    [
+        (5000, 1 / 7, "f4", []),
+        pytest.param(
+            *(5000, 1 / 7, "f4", [9e4]),
+            marks=pytest.mark.xfail(strict=True, reason="tied, as they agree in five digits"),
+        ),
+        *((*x, "f8", far) for x in [(64, 1 / 3000), (1e12, 125 / 18)] for far in ([], [9e4])),
+    ],
+)
+def test_a_scale_that_starts_at_a_round_number_keeps_its_order(offset, step, dtype, outlier):
+    counts = np.r_[0, np.random.default_rng(9).integers(0, 9, 29), outlier]
+    values, rows = (offset + counts * step).astype(dtype), np.arange(len(counts))
+    for test in (
+        lambda x: bf.mann_whitney_test(x[:12], x[12:]),
+        lambda x: bf.kendall_test(x, rows),
+    ):
+        assert test(values).bf10 == pytest.approx(test(counts + 100).bf10)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_real_differences_in_tight_clusters_are_no_ties(seed):
     rng = np.random.default_rng(seed)
